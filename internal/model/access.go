@@ -1,0 +1,100 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Role is what a caller may do in an environment. Each role includes those before it.
+type Role string
+
+// The roles. The empty Role grants nothing.
+const (
+	View  Role = "view"
+	Read  Role = "read"
+	Write Role = "write"
+	Admin Role = "admin"
+)
+
+func (r Role) rank() int { return slices.Index([]Role{View, Read, Write, Admin}, r) }
+
+// Includes reports whether r grants everything that other does.
+func (r Role) Includes(other Role) bool { return other.rank() >= 0 && r.rank() >= other.rank() }
+
+// Check returns an error unless r is one of the roles.
+func (r Role) Check() error {
+	if r.rank() < 0 {
+		return Errorf(Invalid, "invalid_role", "%.40q is not a role: use view, read, write or admin", r)
+	}
+	return nil
+}
+
+// TokenKind is the kind of a credential.
+type TokenKind string
+
+// An apply token is made by kl for one apply and reaches only its slice.
+const (
+	OperatorToken   TokenKind = "operator"
+	AutomationToken TokenKind = "automation"
+	PersonalToken   TokenKind = "personal"
+	ApplyToken      TokenKind = "apply"
+)
+
+// Token describes a token without its secret.
+type Token struct {
+	ID          string     `json:"id"`
+	Kind        TokenKind  `json:"kind"`
+	Environment string     `json:"environment,omitempty"`
+	Role        Role       `json:"role,omitempty"`
+	Member      string     `json:"member,omitempty"`
+	Description string     `json:"description,omitempty"`
+	CreatedBy   string     `json:"created_by"`
+	CreatedAt   time.Time  `json:"created_at"`
+	ExpiresAt   *time.Time `json:"expires_at,omitempty"`
+	LastUsedAt  *time.Time `json:"last_used_at,omitempty"`
+}
+
+// Caller is an authenticated client.
+type Caller struct {
+	Kind    TokenKind `json:"kind"`
+	Actor   string    `json:"actor"`
+	TokenID string    `json:"token_id,omitempty"`
+	// Roles holds the caller's role in each environment. The operator needs none.
+	Roles map[string]Role `json:"roles,omitempty"`
+	// Apply is the id of the only apply that an apply token reaches.
+	Apply string `json:"-"`
+	// Revoked is set on an apply token whose maker has since lost access.
+	Revoked bool `json:"-"`
+}
+
+// RoleIn returns the caller's role in an environment.
+func (c Caller) RoleIn(environment string) Role {
+	if c.Kind == OperatorToken {
+		return Admin
+	}
+	return c.Roles[environment]
+}
+
+// Named is an environment or a member.
+type Named struct {
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Grant gives a member a role in an environment.
+type Grant struct {
+	Environment string `json:"environment"`
+	Member      string `json:"member"`
+	Role        Role   `json:"role"`
+}
+
+// AuditEvent is one line of the audit trail.
+type AuditEvent struct {
+	ID          int64     `json:"id"`
+	At          time.Time `json:"at"`
+	Actor       string    `json:"actor"`
+	Action      string    `json:"action"`
+	Environment string    `json:"environment,omitempty"`
+	State       string    `json:"state,omitempty"`
+	Detail      string    `json:"detail,omitempty"`
+}

@@ -1,0 +1,131 @@
+package addr
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// step is one dotted part of an address: a name and perhaps a key.
+type step struct {
+	name string
+	key  Key
+}
+
+func invalid(text, problem string) error {
+	return fmt.Errorf("invalid address %.200q: %s", text, problem)
+}
+
+// scan appends the steps of text to steps.
+func scan(text string, steps []step) ([]step, error) {
+	for rest := text; ; {
+		length := nameLength(rest)
+		if length == 0 {
+			return nil, invalid(text, "a name is missing or starts with a character that names cannot hold")
+		}
+		next := step{name: rest[:length]}
+		rest = rest[length:]
+		if inside, keyed := strings.CutPrefix(rest, "["); keyed {
+			var ok bool
+			if next.key, rest, ok = scanKey(inside); !ok {
+				return nil, invalid(text, `a key is a whole number or a quoted string, as in [0] or ["eu"]; a shell needs single quotes around the address`)
+			}
+		}
+		steps = append(steps, next)
+		if rest == "" {
+			return steps, nil
+		}
+		if rest[0] != '.' {
+			return nil, invalid(text, fmt.Sprintf("unexpected %.10q", rest))
+		}
+		rest = rest[1:]
+	}
+}
+
+// nameLength accepts a leading digit, which states from Terraform 0.11 hold.
+func nameLength(s string) int {
+	for i, r := range s {
+		switch {
+		case r >= 'a' && r <= 'z', r >= 'A' && r <= 'Z', r >= '0' && r <= '9', r == '_', r == '-':
+		case r >= utf8.RuneSelf && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.Pc, unicode.Other_ID_Start, unicode.Other_ID_Continue):
+		default:
+			return i
+		}
+	}
+	return len(s)
+}
+
+func isName(s string) bool { return s != "" && nameLength(s) == len(s) }
+
+// scanKey reads what follows "[", up to and including "]".
+func scanKey(s string) (key Key, rest string, ok bool) {
+	if quoted, isString := strings.CutPrefix(s, `"`); isString {
+		text, rest, closed := unquote(quoted)
+		rest, bracketed := strings.CutPrefix(rest, "]")
+		return StringKey(text), rest, closed && bracketed
+	}
+	digits, rest, closed := strings.Cut(s, "]")
+	n, err := strconv.ParseUint(digits, 10, 31)
+	return IntKey(int(n)), rest, closed && err == nil
+}
+
+// unquote reads what follows an opening quote, up to and including the closing one.
+func unquote(s string) (text, rest string, ok bool) {
+	var out strings.Builder
+	for s != "" {
+		switch {
+		case s[0] == '"':
+			return out.String(), s[1:], utf8.ValidString(out.String())
+		case strings.HasPrefix(s, "$${"), strings.HasPrefix(s, "%%{"):
+			out.WriteString(s[1:3])
+			s = s[3:]
+		case s[0] == '\\':
+			if len(s) < 2 || !strings.Contains(escapeLetters+"uU", s[1:2]) {
+				return "", "", false
+			}
+			r, _, tail, err := strconv.UnquoteChar(s, '"')
+			if err != nil {
+				return "", "", false
+			}
+			out.WriteRune(r)
+			s = tail
+		default:
+			out.WriteByte(s[0])
+			s = s[1:]
+		}
+	}
+	return "", "", false
+}
+
+// takeModules consumes the leading "module.NAME" pairs of steps.
+func takeModules(steps []step) (ModuleInstance, []step) {
+	var module ModuleInstance
+	for len(steps) >= 2 && steps[0] == (step{name: "module"}) {
+		module = module.Child(steps[1].name, steps[1].key)
+		steps = steps[2:]
+	}
+	return module, steps
+}
+
+func join(prefix, rest string) string {
+	if prefix == "" {
+		return rest
+	}
+	if rest == "" {
+		return prefix
+	}
+	return prefix + "." + rest
+}
+
+// within reports whether the canonical address text lies in the module prefix.
+func within(text, prefix string) bool {
+	rest, ok := strings.CutPrefix(text, prefix)
+	return prefix == "" || ok && (rest == "" || rest[0] == '.')
+}
+
+func unmarshal[T comparable](into *T, text []byte, parse func(string) (T, error)) (err error) {
+	*into, err = parse(string(text))
+	return err
+}

@@ -1,0 +1,35 @@
+package slice
+
+import (
+	"fmt"
+	"slices"
+
+	"kld/pkg/addr"
+	"kld/pkg/statefile"
+)
+
+// Delta replaces a part of a trunk. What it names but does not hold is removed.
+type Delta struct {
+	Selection
+	// Checks names the check results that are replaced.
+	Checks []string
+	// Content holds the new resources, outputs and check results.
+	Content *statefile.File
+}
+
+// NewDelta returns what a save of a slice changes in its trunk.
+//
+// The binary also rewrites what it only read, which is dropped. A managed
+// resource that is neither written nor read may have been created, so
+// dropping it would lose its only record: that is an error.
+func NewDelta(save *statefile.File, writes, reads Selection, checks []string) (Delta, error) {
+	known := setOf(slices.Concat(writes.Blocks, reads.Blocks))
+	for _, resource := range save.Resources {
+		if block := resource.Addr.Block(); !known[block] && block.Mode() == addr.Managed {
+			return Delta{}, fmt.Errorf("the save holds %s, which the apply did not reserve", resource.Addr)
+		}
+	}
+	content, checked := Cut(save, writes), setOf(checks)
+	content.Checks = filter(save.Checks, func(e statefile.Entry) bool { return checked[e.Name] })
+	return Delta{writes, checks, content}, nil
+}

@@ -1,0 +1,261 @@
+package statefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// Limits bounds what Read accepts. A zero field means its default.
+type Limits struct {
+	// Depth is the nesting of JSON within one value: 1,000 by default, and at most 9,000.
+	Depth int
+	// Objects is the number of resources, instances, outputs and check results together: 5,000,000 by default.
+	Objects int
+}
+
+const (
+	defaultDepth   = 1000
+	defaultObjects = 5_000_000
+	// These two keep every name within what PostgreSQL can index.
+	maxName    = 1000
+	maxDeposed = 64
+	maxMembers = 1000
+)
+
+var (
+	// ErrLimit is wrapped by the errors of a file that exceeds a limit.
+	ErrLimit = errors.New("over a limit")
+
+	errEmpty = errors.New("the state file is empty")
+)
+
+// Read parses a state file as a stream and holds its parts, compacted, in memory.
+// Its errors never quote a value of the state.
+func Read(r io.Reader, limits Limits) (*File, error) {
+	text, err := asUTF8(r)
+	if err != nil {
+		return nil, err
+	}
+	if limits.Depth == 0 {
+		limits.Depth = defaultDepth
+	}
+	if limits.Objects == 0 {
+		limits.Objects = defaultObjects
+	}
+	// Names are checked for duplicates where they carry structure; attributes are not worth the time.
+	in := &reader{dec: jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true)), limits: limits, file: &File{}}
+	if err := in.readFile(); err != nil {
+		return nil, describe(err)
+	}
+	return in.file, checkUnique(in.file)
+}
+
+type reader struct {
+	dec     *jsontext.Decoder
+	limits  Limits
+	file    *File
+	objects int
+	scratch []byte
+	arena   []byte
+}
+
+func describe(err error) error {
+	var syntax *jsontext.SyntacticError
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the state file is cut off: it ends in the middle of its JSON")
+	case errors.Is(err, io.EOF):
+		return errEmpty
+	case !errors.As(err, &syntax):
+		return err
+	case strings.Contains(syntax.Err.Error(), "max depth"):
+		return fmt.Errorf("%w: the JSON is nested too deeply near byte %d", ErrLimit, syntax.ByteOffset)
+	case strings.Contains(syntax.Err.Error(), "UTF-8"):
+		return fmt.Errorf("byte %d is not UTF-8; save the file as UTF-8", syntax.ByteOffset)
+	}
+	return fmt.Errorf("this is not a state file: invalid JSON at byte %d", syntax.ByteOffset)
+}
+
+func (r *reader) readFile() error {
+	text, err := r.readObject("a state file", func(name string) ([]byte, error) {
+		switch name {
+		case "outputs":
+			return r.readContainer(name, "{}", r.readOutput)
+		case "resources":
+			return r.readContainer(name, "[]", r.readResource)
+		case "check_results":
+			// Both binaries write null for no results, so that is what a scoped apply must leave.
+			empty, err := r.readContainer(name, "[]", r.readCheck)
+			if len(r.file.Checks) > 0 {
+				empty = []byte("null")
+			}
+			return empty, err
+		}
+		return r.readValue()
+	})
+	if err != nil {
+		return err
+	}
+	end := r.dec.InputOffset()
+	var syntax *jsontext.SyntacticError
+	if _, err := r.dec.ReadToken(); err == nil || errors.As(err, &syntax) {
+		return fmt.Errorf("more data follows the state, which ends at byte %d; was it written twice?", end)
+	} else if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if r.file.Header, err = parseHeader(text); err != nil {
+		return err
+	}
+	if r.file.Header.Format != V4 && r.objects > 0 {
+		return fmt.Errorf("a state in %s format cannot have the outputs or resources of version 4", r.file.Header.Format)
+	}
+	return nil
+}
+
+// readObject returns an object with the values that read gives for its members.
+func (r *reader) readObject(what string, read func(name string) ([]byte, error)) ([]byte, error) {
+	if token, err := r.dec.ReadToken(); err != nil {
+		return nil, err
+	} else if token.Kind() != '{' {
+		return nil, fmt.Errorf("%s must be a JSON object", what)
+	}
+	object, seen := append(make([]byte, 0, 192), '{'), map[string]bool{}
+	for r.dec.PeekKind() != '}' {
+		token, err := r.dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := token.String()
+		if seen[name] {
+			return nil, fmt.Errorf("%s has the field %.40q twice", what, name)
+		}
+		if seen[name] = true; len(seen) > maxMembers {
+			return nil, fmt.Errorf("%w: %s has more than %d fields", ErrLimit, what, maxMembers)
+		}
+		value, err := read(name)
+		if err != nil {
+			return nil, err
+		}
+		object = appendMember(object, name, value)
+	}
+	_, err := r.dec.ReadToken()
+	return append(object, '}'), err
+}
+
+// readContainer hands each element to read, and returns what stands for the container in its header.
+func (r *reader) readContainer(name, empty string, read func() error) ([]byte, error) {
+	token, err := r.dec.ReadToken()
+	switch {
+	case err != nil:
+		return nil, err
+	case token.Kind() == 'n':
+		return []byte("null"), nil
+	case token.Kind() != jsontext.Kind(empty[0]):
+		return nil, fmt.Errorf("this is not a state file: %q must be %c…%c", name, empty[0], empty[1])
+	}
+	for r.dec.PeekKind() != jsontext.Kind(empty[1]) {
+		if r.objects++; r.objects > r.limits.Objects {
+			return nil, fmt.Errorf("%w: the state holds more than %d objects", ErrLimit, r.limits.Objects)
+		}
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	_, err = r.dec.ReadToken()
+	return []byte(empty), err
+}
+
+// readValue returns the next value, compacted. It is valid until the next call.
+func (r *reader) readValue() ([]byte, error) {
+	raw, err := r.dec.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	var depth int
+	if r.scratch, depth = compact(r.scratch[:0], raw); depth > r.limits.Depth {
+		return nil, fmt.Errorf("%w: the JSON is nested more than %d deep before byte %d", ErrLimit, r.limits.Depth, r.dec.InputOffset())
+	}
+	return r.scratch, nil
+}
+
+// keepObject returns the next value, which must be an object, in memory of its own.
+// Values share large blocks, so that a state costs little more than its size.
+func (r *reader) keepObject(what string) ([]byte, error) {
+	value, err := r.readValue()
+	if err != nil {
+		return nil, err
+	}
+	if value[0] != '{' {
+		return nil, fmt.Errorf("%s must be a JSON object (before byte %d)", what, r.dec.InputOffset())
+	}
+	if len(value) > 64<<10 {
+		return append([]byte(nil), value...), nil
+	}
+	if len(value) > cap(r.arena)-len(r.arena) {
+		r.arena = make([]byte, 0, min(2*cap(r.arena)+2*len(value), 1<<20))
+	}
+	start := len(r.arena)
+	r.arena = append(r.arena, value...)
+	return r.arena[start:len(r.arena):len(r.arena)], nil
+}
+
+func (r *reader) readOutput() error {
+	token, err := r.dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	body, err := r.keepObject("an output")
+	if err != nil {
+		return err
+	}
+	r.file.Outputs = append(r.file.Outputs, Entry{name, body})
+	return checkName("an output", name)
+}
+
+func (r *reader) readCheck() error {
+	body, err := r.keepObject("a check result")
+	if err != nil {
+		return err
+	}
+	name := view(body).Get("config_addr")
+	if name.Type != gjson.String {
+		return errors.New(`a check result has no "config_addr"`)
+	}
+	r.file.Checks = append(r.file.Checks, Entry{name.Str, body})
+	return checkName("a check result", name.Str)
+}
+
+func checkName(what, name string) error {
+	if len(name) > maxName {
+		return fmt.Errorf("%w: the name of %s is longer than %d bytes", ErrLimit, what, maxName)
+	}
+	if !printable(name) {
+		return fmt.Errorf("the name of %s, %.60q, is not printable", what, name)
+	}
+	return nil
+}
+
+func checkUnique(f *File) error {
+	f.Sort()
+	for i := 1; i < len(f.Resources); i++ {
+		if f.Resources[i].Addr == f.Resources[i-1].Addr {
+			return fmt.Errorf("the state holds the resource %s twice", f.Resources[i].Addr)
+		}
+	}
+	for what, entries := range map[string][]Entry{"output": f.Outputs, "check result": f.Checks} {
+		seen := make(map[string]bool, len(entries))
+		for _, entry := range entries {
+			if seen[entry.Name] {
+				return fmt.Errorf("the state holds the %s %q twice", what, entry.Name)
+			}
+			seen[entry.Name] = true
+		}
+	}
+	return nil
+}
