@@ -52,8 +52,9 @@ CREATE TABLE kld.recoveries (
     reason     text NOT NULL,
     digest     bytea NOT NULL,
     instances  bigint NOT NULL,
+    serial     numeric(20) NOT NULL,
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    settled_at timestamptz, -- when it was merged or dismissed
+    settled_at timestamptz, -- when it was merged, dismissed or superseded
     CONSTRAINT recoveries_once UNIQUE (state_id, digest)
 );
 

@@ -11,7 +11,7 @@ import (
 
 // Facts is the bookkeeping of one object.
 type Facts struct {
-	// ID is the "id" attribute, if it is a string.
+	// ID is the "id" attribute, as text.
 	ID string
 	// Provider is set only where a provider has for_each; otherwise the resource has it.
 	Provider            string
@@ -32,7 +32,7 @@ func (o Object) Facts() (facts Facts) {
 		switch key.Str {
 		case "attributes", "attributes_flat":
 			if value.IsObject() {
-				facts.Attributes, facts.ID = value.Raw, value.Get("id").Str
+				facts.Attributes, facts.ID = value.Raw, value.Get("id").String()
 			}
 		case "sensitive_attributes":
 			facts.SensitivePaths = value.Raw

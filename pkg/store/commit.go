@@ -119,5 +119,6 @@ func (c *commit) finish(ctx context.Context) (model.Snapshot, error) {
 	if err := c.tx.SendBatch(ctx, batch).Close(); err != nil {
 		return model.Snapshot{}, err
 	}
+	tallyOf(c.tx).countCommits(c.kind, 1)
 	return head(ctx, c.tx, c.parent.StateName)
 }

@@ -89,3 +89,12 @@ func (s *Store) readPart(ctx context.Context, state model.Snapshot, outputs []st
 func (s *Store) OutputNames(ctx context.Context, state model.Snapshot) ([]string, error) {
 	return list(ctx, s, pgx.RowTo[string], `SELECT name FROM kld.entries_at($1, $2) WHERE kind = 'output' ORDER BY name`, state.StateID, state.Number)
 }
+
+// PartBytes returns the size of some blocks of a version without reading them.
+func (s *Store) PartBytes(ctx context.Context, state model.Snapshot, blocks []addr.Block) (bytes int64, err error) {
+	err = s.patiently(ctx, func(ctx context.Context) error {
+		return s.pool.QueryRow(ctx, `SELECT coalesce(sum(r.bytes), 0)::bigint FROM unnest($3::text[]) k (block),
+			LATERAL (SELECT bytes FROM kld.resources_at($1, $2) WHERE block = k.block OFFSET 0) r`, state.StateID, state.Number, texts(blocks)).Scan(&bytes)
+	})
+	return bytes, err
+}

@@ -16,13 +16,18 @@ import (
 
 const selectRecoveries = `SELECT id, apply_id, lock_id, actor, reason, instances, created_at FROM kld.recoveries`
 
+// A later save of the same writer holds everything that its earlier ones did.
+const supersedeRecoveries = `UPDATE kld.recoveries SET settled_at = now()
+	WHERE state_id = $1 AND settled_at IS NULL AND (apply_id = $2 OR lock_id = nullif($3, '')) AND serial < $4`
+
 // keep stores a refused save, once, and returns the refusal with a word on where it went.
-func keep(ctx context.Context, q querier, state model.Snapshot, file *statefile.File, about model.Recovery, reason error) (refusal, err error) {
+func keep(ctx context.Context, tx pgx.Tx, state model.Snapshot, file *statefile.File, about model.Recovery, reason error) (refusal, err error) {
 	about.Reason = reason.Error()
-	id, err := insertRecovery(ctx, q, state, file, about)
+	id, err := insertRecovery(ctx, tx, state, file, about)
 	if err != nil {
 		return nil, err
 	}
+	tallyOf(tx).kept++
 	known, _ := errors.AsType[*model.Error](reason)
 	told := *known
 	told.Message += "; the file was kept, and `kl recover " + id.String() + "` previews merging it"
@@ -36,13 +41,16 @@ func insertRecovery(ctx context.Context, q querier, state model.Snapshot, file *
 	}
 	fresh := uuid.New()
 	var id uuid.UUID
-	err := q.QueryRow(ctx, `INSERT INTO kld.recoveries (id, state_id, apply_id, lock_id, actor, reason, digest, instances)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (state_id, digest) DO UPDATE SET digest = excluded.digest RETURNING id`,
-		fresh, state.StateID, about.Apply, about.LockID, about.Actor, about.Reason, hash.Sum(nil), file.Size().Instances).Scan(&id)
+	err := q.QueryRow(ctx, `INSERT INTO kld.recoveries (id, state_id, apply_id, lock_id, actor, reason, digest, instances, serial)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (state_id, digest) DO UPDATE SET digest = excluded.digest RETURNING id`,
+		fresh, state.StateID, about.Apply, about.LockID, about.Actor, about.Reason, hash.Sum(nil), file.Size().Instances, file.Header.Serial).Scan(&id)
 	if err != nil || id != fresh {
 		return id, err
 	}
 	if err := writeBlob(ctx, q, id, file); err != nil {
+		return id, err
+	}
+	if _, err := q.Exec(ctx, supersedeRecoveries, state.StateID, about.Apply, about.LockID, file.Header.Serial); err != nil {
 		return id, err
 	}
 	return id, audit(ctx, q, about.Actor, "recovery.keep", state.StateName, "recovery "+id.String())

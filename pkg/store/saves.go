@@ -107,6 +107,7 @@ func (s *Store) SaveSlice(ctx context.Context, name model.StateName, id uuid.UUI
 		}
 		var batch pgx.Batch
 		batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor, slice_serial) VALUES ($1, 'received', $2, $3)`, id, apply.Actor, save.Header.Serial)
+		batch.Queue(supersedeRecoveries, state.StateID, id, "", save.Header.Serial)
 		if apply.Outcome == model.Running {
 			batch.Queue(upsertLease, id, state.StateID, lease)
 		}

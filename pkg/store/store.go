@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
 )
@@ -39,6 +40,7 @@ type Store struct {
 	pooled bool
 	// These leave a quarter of the pool to short reads, whatever else is going on.
 	writers, bulkReaders *semaphore.Weighted
+	totals               totals
 }
 
 // Open connects to PostgreSQL and brings the schema up to date.
@@ -85,7 +87,9 @@ func Open(ctx context.Context, url string) (*Store, error) {
 func prepare(ctx context.Context, config *pgx.ConnConfig) (pooled bool, err error) {
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(refusal.Code, "28") || refusal.Code == "3D000") {
+		return false, fmt.Errorf("PostgreSQL refuses the database URL: %s", refusal.Message)
+	} else if err != nil {
 		return false, unavailable(err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
@@ -113,10 +117,4 @@ func (s *Store) Close() { s.pool.Close() }
 // Ping reports whether PostgreSQL answers.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.quickly(ctx, func(ctx context.Context) error { return s.pool.Ping(ctx) })
-}
-
-// PoolStats describes the connection pool.
-func (s *Store) PoolStats() (inUse, idle, limit int, waited time.Duration) {
-	stat := s.pool.Stat()
-	return int(stat.AcquiredConns()), int(stat.IdleConns()), int(stat.MaxConns()), stat.EmptyAcquireWaitTime()
 }

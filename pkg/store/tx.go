@@ -60,10 +60,15 @@ func (s *Store) transact(ctx context.Context, turns *semaphore.Weighted, begin s
 			defer cancel()
 			_ = tx.Rollback(ctx)
 		}()
-		if err := do(ctx, tx); err != nil {
+		tallied := &talliedTx{Tx: tx}
+		if err := do(ctx, tallied); err != nil {
 			return err
 		}
-		return tx.Commit(ctx)
+		if err := tx.Commit(ctx); err != nil {
+			return err
+		}
+		s.totals.add(tallied.tally)
+		return nil
 	})
 }
 

@@ -1,0 +1,139 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+
+	"kld/internal/attrs"
+	"kld/internal/model"
+	"kld/pkg/addr"
+)
+
+// Resources lists instances. Version is 0 in a listing across states.
+type Resources struct {
+	Version   int64                   `json:"version"`
+	Resources []model.InstanceSummary `json:"resources"`
+	Page
+}
+
+// Resource describes one instance.
+type Resource struct {
+	Version int64         `json:"version"`
+	Address addr.Instance `json:"address"`
+	// Instance is null if only deposed objects remain.
+	Instance     json.RawMessage   `json:"instance"`
+	Deposed      []json.RawMessage `json:"deposed,omitempty"`
+	Provider     string            `json:"provider"`
+	Dependencies []addr.Target     `json:"dependencies"`
+	// Dependents are known for the head only, and cut short at a page.
+	Dependents     []addr.Block `json:"dependents"`
+	MoreDependents int          `json:"more_dependents,omitempty"`
+	Files          []string     `json:"files,omitempty"`
+}
+
+// ChangeKind says what happened to an instance between two versions.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Create ChangeKind = "create"
+	Update ChangeKind = "update"
+	Delete ChangeKind = "delete"
+)
+
+// HistoryEvent is one change to an instance.
+type HistoryEvent struct {
+	Version    int64             `json:"version"`
+	Change     ChangeKind        `json:"change"`
+	At         time.Time         `json:"created_at"`
+	Actor      string            `json:"actor"`
+	Kind       model.VersionKind `json:"kind"`
+	Attributes []attrs.Change    `json:"attributes,omitempty"`
+}
+
+// History lists the changes to an instance, newest first.
+type History struct {
+	History []HistoryEvent `json:"history"`
+	Page
+}
+
+// Difference is an instance, or a root output as output.NAME, that differs between two versions.
+type Difference struct {
+	Address    string         `json:"address"`
+	Change     ChangeKind     `json:"change"`
+	Attributes []attrs.Change `json:"attributes,omitempty"`
+}
+
+// Diff compares two versions.
+type Diff struct {
+	From    int64        `json:"from"`
+	To      int64        `json:"to"`
+	Changes []Difference `json:"changes"`
+	Page
+}
+
+// Action says what a repair does to an instance.
+type Action string
+
+// The actions.
+const (
+	Restore Action = "restore"
+	Replace Action = "replace"
+	Remove  Action = "remove"
+	NoOp    Action = "no-op"
+)
+
+// RepairChange is what a repair does to one instance or root output.
+type RepairChange struct {
+	Address    string         `json:"address"`
+	Action     Action         `json:"action"`
+	Attributes []attrs.Change `json:"attributes,omitempty"`
+	// Conflict is set in a merge where someone else has changed the instance too.
+	Conflict bool `json:"conflict,omitempty"`
+}
+
+// RollbackRequest previews or applies a rollback.
+type RollbackRequest struct {
+	Addresses     []addr.Instance `json:"addresses,omitempty"`
+	WholeState    bool            `json:"whole_state,omitempty"`
+	To            int64           `json:"to"`
+	Apply         bool            `json:"apply,omitempty"`
+	ExpectVersion *int64          `json:"expect_version,omitempty"`
+}
+
+// Prefer settles the conflicts of a merge.
+type Prefer string
+
+// Without a preference, a merge with conflicts is refused.
+const (
+	PreferSave  Prefer = "save"
+	PreferState Prefer = "state"
+)
+
+// MergeRequest previews or applies the merge of a kept save.
+type MergeRequest struct {
+	Apply         bool   `json:"apply,omitempty"`
+	Prefer        Prefer `json:"prefer,omitempty"`
+	ExpectVersion *int64 `json:"expect_version,omitempty"`
+}
+
+// Repair is the preview or the result of a rollback or a merge.
+type Repair struct {
+	CurrentVersion int64 `json:"current_version"`
+	TargetVersion  int64 `json:"target_version,omitempty"`
+	// Applied is set if NewVersion was written. A repair that changes nothing writes nothing.
+	Applied    bool           `json:"applied"`
+	NewVersion int64          `json:"new_version,omitempty"`
+	Changes    []RepairChange `json:"changes"`
+	// Omitted counts the changes that are made but not listed.
+	Omitted  int      `json:"omitted,omitempty"`
+	Warnings []string `json:"warnings"`
+	Notice   string   `json:"notice"`
+}
+
+// KeptSave names a file that kld has kept for recovery.
+type KeptSave struct {
+	ID uuid.UUID `json:"id"`
+}

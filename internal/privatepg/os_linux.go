@@ -1,0 +1,17 @@
+package privatepg
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// Both sides reach the cluster through an open descriptor. That works below a
+// directory which the server's account cannot enter, such as root's home, and
+// keeps the socket's path under the limit of 107 bytes.
+
+func serverPath(*os.File) string { return "/proc/self/fd/3/." }
+
+func clientPath(dir *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), dir.Fd()) }
+
+func stopWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGINT }

@@ -1,0 +1,151 @@
+package repair
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"kld/internal/api"
+	"kld/internal/attrs"
+	"kld/pkg/addr"
+	"kld/pkg/statefile"
+)
+
+// side is an instance in one version. It has no objects if it does not exist there.
+type side struct {
+	resource statefile.Resource
+	objects  []statefile.Object
+}
+
+func sideOf(file *statefile.File, instance addr.Instance) side {
+	resource, _ := file.Find(instance.Resource)
+	start, _ := slices.BinarySearchFunc(resource.Objects, statefile.Object{Key: instance.Key}, statefile.Object.Compare)
+	end := start
+	for end < len(resource.Objects) && resource.Objects[end].Key == instance.Key {
+		end++
+	}
+	return side{resource, resource.Objects[start:end]}
+}
+
+func (s side) exists() bool { return len(s.objects) > 0 }
+
+func (s side) current() []byte {
+	if s.exists() && s.objects[0].Deposed == "" {
+		return s.objects[0].Body
+	}
+	return nil
+}
+
+func (s side) provider() string {
+	return statefile.Resource{Header: s.resource.Header, Objects: s.objects}.Provider()
+}
+
+func (s side) deposedKeys() (keys []string) {
+	for _, object := range s.objects {
+		if object.Deposed != "" {
+			keys = append(keys, object.Deposed)
+		}
+	}
+	return keys
+}
+
+func (s side) equal(other side) bool {
+	same := slices.EqualFunc(s.objects, other.objects, func(a, b statefile.Object) bool { return bytes.Equal(a.Body, b.Body) })
+	return same && (!s.exists() || s.provider() == other.provider())
+}
+
+// step takes one instance from one side to the other.
+type step struct {
+	address  addr.Instance
+	from, to side
+	conflict bool
+}
+
+func stepBetween(from, to *statefile.File, address addr.Instance) step {
+	return step{address: address, from: sideOf(from, address), to: sideOf(to, address)}
+}
+
+// stepsBetween lists, sorted, every instance that differs.
+func stepsBetween(from, to *statefile.File) []step {
+	var addresses []addr.Instance
+	for _, resource := range slices.Concat(from.Resources, to.Resources) {
+		for _, object := range resource.Objects {
+			addresses = append(addresses, addr.Instance{Resource: resource.Addr, Key: object.Key})
+		}
+	}
+	slices.SortFunc(addresses, addr.Instance.Compare)
+	var steps []step
+	for _, address := range slices.Compact(addresses) {
+		if s := stepBetween(from, to, address); s.action() != api.NoOp {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func actionOf(existed, exists, same bool) api.Action {
+	switch {
+	case same:
+		return api.NoOp
+	case !existed:
+		return api.Restore
+	case !exists:
+		return api.Remove
+	}
+	return api.Replace
+}
+
+func (s step) action() api.Action {
+	return actionOf(s.from.exists(), s.to.exists(), s.from.equal(s.to))
+}
+
+func (s step) change() api.RepairChange {
+	changes := attrs.Diff(s.from.current(), s.to.current())
+	if s.from.exists() && s.to.exists() {
+		changes = append(changes, attrs.Diff(s.from.surroundings(), s.to.surroundings())...)
+	}
+	return api.RepairChange{Address: s.address.String(), Action: s.action(), Attributes: changes, Conflict: s.conflict}
+}
+
+// surroundings is what the current object does not say about its instance, as JSON to compare.
+func (s side) surroundings() []byte {
+	text, _ := json.Marshal(struct { // strings always marshal
+		Provider string   `json:"resource provider"`
+		Deposed  []string `json:"deposed objects"`
+	}{s.resource.Provider(), s.deposedKeys()})
+	return text
+}
+
+// outputStep is step for a root output. A side is nil if the output does not exist there.
+type outputStep struct {
+	name     string
+	from, to []byte
+}
+
+func outputOf(file *statefile.File, name string) []byte {
+	i, found := slices.BinarySearchFunc(file.Outputs, name, func(e statefile.Entry, name string) int { return strings.Compare(e.Name, name) })
+	if !found {
+		return nil
+	}
+	return file.Outputs[i].Body
+}
+
+func outputStepsBetween(from, to *statefile.File) []outputStep {
+	var names []string
+	for _, output := range slices.Concat(from.Outputs, to.Outputs) {
+		names = append(names, output.Name)
+	}
+	slices.Sort(names)
+	var steps []outputStep
+	for _, name := range slices.Compact(names) {
+		if s := (outputStep{name, outputOf(from, name), outputOf(to, name)}); !bytes.Equal(s.from, s.to) {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func (s outputStep) change() api.RepairChange {
+	return api.RepairChange{Address: "output." + s.name, Action: actionOf(s.from != nil, s.to != nil, false), Attributes: attrs.DiffOutput(s.name, s.from, s.to)}
+}

@@ -1,0 +1,79 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+
+	"kld/internal/model"
+	"kld/pkg/addr"
+	"kld/pkg/closure"
+)
+
+const maxSuggestions = 50
+
+// NotFound returns the error for an address that none of the versions holds, with what the caller may have meant.
+func (s Service) NotFound(ctx context.Context, address addr.Instance, versions ...model.Snapshot) error {
+	var numbers, suggestions []string
+	for _, version := range versions {
+		siblings, err := s.Store.InstancesOf(ctx, version, address.Resource.Block(), maxSuggestions)
+		if err != nil {
+			return err
+		}
+		for _, sibling := range siblings {
+			if !slices.Contains(suggestions, sibling) {
+				suggestions = append(suggestions, sibling)
+			}
+		}
+		numbers = append(numbers, fmt.Sprint(version.Number))
+	}
+	missing := model.Errorf(model.NotFound, "resource_not_found", "%s is not in version %s of %s",
+		address, strings.Join(slices.Compact(numbers), " or "), versions[0].StateName)
+	if len(suggestions) > 0 {
+		missing.Suggestions = suggestions
+		missing.Message += "; its exact addresses are " + some(suggestions)
+		return missing
+	}
+	head, err := s.Store.Head(ctx, versions[0].StateName)
+	if err != nil {
+		return err
+	}
+	graph, err := s.Graphs.Get(ctx, head)
+	if err != nil {
+		return err
+	}
+	if missing.Suggestions = nearest(graph, address.Resource.Block()); len(missing.Suggestions) > 0 {
+		missing.Message += "; did you mean " + strings.Join(missing.Suggestions, " or ") + "?"
+	}
+	return missing
+}
+
+// nearest returns the blocks that are a few typing errors away, or have the same name in another module.
+func nearest(graph *closure.Graph, wanted addr.Block) []string {
+	const maxEdits, shown = 3, 5
+	type candidate struct {
+		name  string
+		edits int
+	}
+	var found []candidate
+	bounded := levenshtein.NewParams().MaxCost(maxEdits)
+	for block := range graph.Addresses() {
+		edits := maxEdits + 1
+		if gap := len(block.String()) - len(wanted.String()); gap >= -maxEdits && gap <= maxEdits {
+			edits = levenshtein.Distance(wanted.String(), block.String(), bounded)
+		}
+		if block != wanted && (edits <= maxEdits || block.Local() == wanted.Local()) {
+			found = append(found, candidate{block.String(), edits})
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(a.edits-b.edits, strings.Compare(a.name, b.name)) })
+	var names []string
+	for _, c := range found[:min(len(found), shown)] {
+		names = append(names, c.name)
+	}
+	return names
+}
