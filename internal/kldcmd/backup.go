@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"kld/internal/privatefile"
 	"kld/internal/ui"
 )
 
@@ -42,17 +43,9 @@ func newBackup(db *database, streams ui.Streams) *cobra.Command {
 		Example: "  kld backup kld-$(date +%F).dump",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// A failed run must not replace the last good backup.
-			file, err := os.CreateTemp(filepath.Dir(args[0]), ".kld-backup-*")
-			if err != nil {
-				return err
-			}
-			defer func() { _ = os.Remove(file.Name()) }()
-			err = db.runTool(cmd.Context(), false, func(tool *exec.Cmd) { tool.Stdout = file }, "pg_dump", "--format=custom", "--schema=kld", "--schema=kld_views")
-			if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-				return err
-			}
-			if err := os.Rename(file.Name(), args[0]); err != nil {
+			if err := privatefile.Write(args[0], func(out io.Writer) error {
+				return db.runTool(cmd.Context(), false, func(tool *exec.Cmd) { tool.Stdout = out }, "pg_dump", "--format=custom", "--schema=kld", "--schema=kld_views")
+			}); err != nil {
 				return err
 			}
 			streams.Notef("Wrote %s.", args[0])

@@ -2,10 +2,8 @@ package kldcmd
 
 import (
 	"context"
-	"fmt"
 	"os/user"
 	"path/filepath"
-	"strings"
 
 	"kld/internal/model"
 	"kld/internal/privatepg"
@@ -52,14 +50,6 @@ func localActor() string {
 	return "local"
 }
 
-func parseStateName(text string) (model.StateName, error) {
-	environment, name, ok := strings.Cut(text, "/")
-	if !ok {
-		return model.StateName{}, fmt.Errorf("%q is not ENVIRONMENT/NAME, such as default/network", text)
-	}
-	return model.StateName{Environment: environment, Name: name}, nil
-}
-
 // chosenStates returns the heads of the named states, or of all.
 func chosenStates(ctx context.Context, db *store.Store, names []string) ([]model.Snapshot, error) {
 	if len(names) == 0 {
@@ -67,7 +57,7 @@ func chosenStates(ctx context.Context, db *store.Store, names []string) ([]model
 	}
 	states := make([]model.Snapshot, len(names))
 	for i, text := range names {
-		name, err := parseStateName(text)
+		name, err := model.ParseStateName(text)
 		if err != nil {
 			return nil, err
 		}

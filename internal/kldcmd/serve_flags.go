@@ -12,6 +12,7 @@ import (
 
 	"kld/internal/server"
 	"kld/internal/ui"
+	"kld/pkg/statefile"
 )
 
 type serveOptions struct {
@@ -71,8 +72,8 @@ func (o *serveOptions) validate() error {
 	case min(limits.Body, limits.InFlight) < 1, min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins) < 1,
 		min(limits.ClientTimeout, limits.Lease) <= 0:
 		return errors.New("every limit must be above zero")
-	case limits.Depth > 9000:
-		return errors.New("--max-depth can be at most 9000")
+	case limits.Depth > statefile.Widest.Depth:
+		return fmt.Errorf("--max-depth can be at most %d", statefile.Widest.Depth)
 	}
 	// One request cannot be larger than all of them together.
 	o.limits.Body = min(limits.Body, limits.InFlight)

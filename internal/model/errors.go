@@ -45,6 +45,8 @@ const (
 	CodeLocked      = "locked"
 	CodeMoved       = "version_moved"
 	CodeLeaseLost   = "lease_lost"
+	CodeStaleSerial = "stale_serial"
+	CodeStalePlan   = "stale_plan"
 )
 
 // Errorf returns an Error with a formatted message.

@@ -3,7 +3,9 @@
 package model
 
 import (
+	"cmp"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,6 +30,15 @@ func CheckName(what, name string) error {
 		return Errorf(Invalid, "invalid_name", "%.60q is not a valid %s name: use 1 to 200 letters, digits, '.', '_' and '-'", name, what)
 	}
 	return nil
+}
+
+// ParseStateName parses ENVIRONMENT/NAME.
+func ParseStateName(text string) (StateName, error) {
+	environment, name, ok := strings.Cut(text, "/")
+	if !ok {
+		return StateName{}, Errorf(Invalid, "invalid_name", "%.60q is not ENVIRONMENT/NAME, such as default/network", text)
+	}
+	return StateName{environment, name}, cmp.Or(CheckName("environment", environment), CheckName("state", name))
 }
 
 // VersionKind says what made a version.
@@ -124,7 +135,5 @@ type InstanceSummary struct {
 	Tainted  bool          `json:"tainted,omitempty"`
 	// Deposed is set when the instance is listed for a deposed object.
 	Deposed string `json:"deposed,omitempty"`
-	// ID is left out for the view role.
-	ID    string `json:"id,omitempty"`
-	Since int64  `json:"since_version"`
+	Since   int64  `json:"since_version"`
 }

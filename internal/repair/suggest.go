@@ -60,11 +60,10 @@ func nearest(graph *closure.Graph, wanted addr.Block) []string {
 		edits int
 	}
 	var found []candidate
-	bounded := levenshtein.NewParams().MaxCost(maxEdits)
 	for block := range graph.Addresses() {
 		edits := maxEdits + 1
 		if gap := len(block.String()) - len(wanted.String()); gap >= -maxEdits && gap <= maxEdits {
-			edits = levenshtein.Distance(wanted.String(), block.String(), bounded)
+			edits = levenshtein.Distance(wanted.String(), block.String(), nil)
 		}
 		if block != wanted && (edits <= maxEdits || block.Local() == wanted.Local()) {
 			found = append(found, candidate{block.String(), edits})

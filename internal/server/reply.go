@@ -16,21 +16,6 @@ import (
 	"kld/internal/model"
 )
 
-var statuses = map[model.Kind]int{
-	model.Internal:        http.StatusInternalServerError,
-	model.Invalid:         http.StatusBadRequest,
-	model.Unauthenticated: http.StatusUnauthorized,
-	model.Forbidden:       http.StatusForbidden,
-	model.NotFound:        http.StatusNotFound,
-	model.Conflict:        http.StatusConflict,
-	model.TooLarge:        http.StatusRequestEntityTooLarge,
-	model.Locked:          http.StatusLocked,
-	model.Throttled:       http.StatusTooManyRequests,
-	model.TimedOut:        http.StatusRequestTimeout,
-	model.Unavailable:     http.StatusServiceUnavailable,
-	model.DiskFull:        http.StatusInsufficientStorage,
-}
-
 // fail is the one place where an error becomes a status.
 func (s *Server) fail(c *gin.Context, err error) {
 	known, ok := errors.AsType[*model.Error](err)
@@ -56,7 +41,7 @@ func (s *Server) fail(c *gin.Context, err error) {
 	if known.Code == model.CodeReserved {
 		s.metrics.ReservationConflicts.Inc()
 	}
-	c.AbortWithStatusJSON(statuses[known.Kind], api.ErrorReply{Error: known})
+	c.AbortWithStatusJSON(api.StatusOf(known.Kind), api.ErrorReply{Error: known})
 }
 
 // done answers with an empty object, unless there is an error.

@@ -64,9 +64,7 @@ func (s *Server) instancesIn(r *request, state model.Snapshot, filter store.Inst
 	listed, err := s.store.Instances(r.ctx, state, filter, after, limit)
 	found := make([]placed, len(listed))
 	for i, item := range listed {
-		if found[i] = (placed{item.InstanceSummary, place{state.Name, state.Number, item.Position}}); !r.seesValues() {
-			found[i].ID = ""
-		}
+		found[i] = placed{item.InstanceSummary, place{state.Name, state.Number, item.Position}}
 	}
 	return found, err
 }

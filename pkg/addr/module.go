@@ -77,3 +77,10 @@ func (m ModuleInstance) Module() Module { return m.module }
 func (m ModuleInstance) keyed() bool { return len(m.text) != len(m.module.text) }
 
 func (m ModuleInstance) String() string { return m.text }
+
+// Parent returns the module instance that calls m. The root is its own parent.
+func (m ModuleInstance) Parent() (parent ModuleInstance) {
+	steps, _ := scan(m.text, nil) // the text is canonical, or empty
+	parent, _ = takeModules(steps[:max(0, len(steps)-2)])
+	return parent
+}

@@ -3,6 +3,7 @@ package slice
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"kld/pkg/addr"
 	"kld/pkg/statefile"
@@ -11,7 +12,7 @@ import (
 // Delta replaces a part of a trunk. What it names but does not hold is removed.
 type Delta struct {
 	Selection
-	// Checks names the check results that are replaced.
+	// Checks names the check results that are replaced. The name of a module stands for all within it.
 	Checks []string
 	// Content holds the new resources, outputs and check results.
 	Content *statefile.File
@@ -30,6 +31,13 @@ func NewDelta(save *statefile.File, writes, reads Selection, checks []string) (D
 		}
 	}
 	content, checked := Cut(save, writes), setOf(checks)
-	content.Checks = filter(save.Checks, func(e statefile.Entry) bool { return checked[e.Name] })
+	content.Checks = filter(save.Checks, func(e statefile.Entry) bool {
+		for end := len(e.Name); end > 0; end = strings.LastIndexByte(e.Name[:end], '.') {
+			if checked[e.Name[:end]] {
+				return true
+			}
+		}
+		return false
+	})
 	return Delta{writes, checks, content}, nil
 }

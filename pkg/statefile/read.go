@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +19,9 @@ type Limits struct {
 	// Objects is the number of resources, instances, outputs and check results together: 5,000,000 by default.
 	Objects int
 }
+
+// Widest accepts whatever any server can be set to accept.
+var Widest = Limits{Depth: 9000, Objects: math.MaxInt32}
 
 const (
 	defaultDepth   = 1000
@@ -53,6 +58,20 @@ func Read(r io.Reader, limits Limits) (*File, error) {
 		return nil, describe(err)
 	}
 	return in.file, checkUnique(in.file)
+}
+
+// ReadFile is Read for a file on disk, with the Widest limits.
+func ReadFile(path string) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	file, err := Read(in, Widest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
 }
 
 type reader struct {

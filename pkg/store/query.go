@@ -76,7 +76,7 @@ func scanInstances(ctx context.Context, tx pgx.Tx, state model.Snapshot, atHead 
 		from += ` CROSS JOIN LATERAL (SELECT * FROM kld.resources_at($1, $2) r WHERE ` + sameResource + ` OFFSET 0) r`
 	}
 	rows, _ := tx.Query(ctx, `SELECT r.block, r.module_key, i.slot, r.address || i.index_key, r.type, p.provider,
-			i.tainted, i.deposed, i.object_id, i.from_version, CASE WHEN $12 THEN i.body END
+			i.tainted, i.deposed, i.from_version, CASE WHEN $12 THEN i.body END
 		FROM `+from+` CROSS JOIN LATERAL (SELECT coalesce(nullif(i.provider, ''), r.provider) AS provider) p
 		WHERE (r.block, r.module_key, i.slot) > ($3, $4, $5) AND $7 IN ('', r.type)
 			AND ($8 = '' OR starts_with(r.block, $8 || '.') OR starts_with(r.address, $8 || '.') OR starts_with(r.address, $8 || '['))
@@ -98,7 +98,7 @@ func scanInstances(ctx context.Context, tx pgx.Tx, state model.Snapshot, atHead 
 		}
 		return err
 	}, &item.Position.Block, &item.Position.Module, &item.Position.Slot, &address, &item.Type, &item.Provider,
-		&item.Tainted, &item.Deposed, &item.ID, &item.Since, &body)
+		&item.Tainted, &item.Deposed, &item.Since, &body)
 }
 
 // ReadInstance returns the objects of one instance in a version, the current one first, and its resource's provider.

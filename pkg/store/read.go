@@ -64,7 +64,7 @@ func parsed(produce func(io.Writer) error) (*statefile.File, error) {
 		_ = out.CloseWithError(err)
 		done <- err
 	}()
-	file, err := statefile.Read(in, statefile.Limits{Depth: 1 << 30, Objects: 1 << 30})
+	file, err := statefile.Read(in, statefile.Widest)
 	_ = in.Close()
 	if produced := <-done; produced != nil && !errors.Is(produced, io.ErrClosedPipe) {
 		return nil, produced

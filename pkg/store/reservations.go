@@ -144,7 +144,7 @@ func gainedDependent(ctx context.Context, q querier, state model.Snapshot, since
 // requireFresh checks that a plan still describes the state.
 func requireFresh(ctx context.Context, q querier, state model.Snapshot, claim model.Claim) error {
 	stale := func(format string, args ...any) error {
-		return model.Errorf(model.Conflict, "stale_plan", "the plan is stale: "+format+"; plan again", args...)
+		return model.Errorf(model.Conflict, model.CodeStalePlan, "the plan is stale: "+format+"; plan again", args...)
 	}
 	if claim.Version > 0 {
 		planned, err := oneSnapshot(ctx, q, state.StateName, `v.version = $3`, claim.Version)

@@ -191,11 +191,17 @@ func entryDigest(kind string, entry statefile.Entry) digest {
 const (
 	allEntries   = `SELECT digest, ctid FROM kld.entries WHERE state_id = $1 AND to_version IS NULL AND kind = $2`
 	namedEntries = `SELECT e.* FROM unnest($3::text[]) k (name), LATERAL (` + allEntries + ` AND name = k.name OFFSET 0) e`
+	// The name of a module stands for the check results within it.
+	checksWithin = namedEntries + ` UNION ALL SELECT e.* FROM unnest($3::text[]) k (name),
+		LATERAL (` + allEntries + ` AND name > k.name || '.' AND name < k.name || '/' OFFSET 0) e`
 )
 
 func (w *rowWriter) syncNamedEntries(ctx context.Context, kind string, wanted []statefile.Entry, names []string) error {
 	if len(names) == 0 {
 		return nil
+	}
+	if kind == checkEntry {
+		return w.syncEntries(ctx, kind, wanted, checksWithin, names)
 	}
 	return w.syncEntries(ctx, kind, wanted, namedEntries, names)
 }

@@ -52,7 +52,7 @@ func (s *Store) Write(ctx context.Context, name model.StateName, file *statefile
 			written = parent
 			return errUnchanged
 		case writer.LockID == "" && parent.Exists() && file.Header.Lineage == parent.Lineage && file.Header.Serial <= parent.Serial:
-			return model.Errorf(model.Conflict, "stale_serial",
+			return model.Errorf(model.Conflict, model.CodeStaleSerial,
 				"the file differs from the stored state, but its serial %d is not above %d; pull the state again, or write under the lock",
 				file.Header.Serial, parent.Serial)
 		}

@@ -1,0 +1,73 @@
+// Package credentials keeps the tokens of `kl login`, one for each server, in a file that only the user can read.
+package credentials
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"kld/internal/privatefile"
+	"kld/internal/textfile"
+)
+
+// Login is what is kept for one server.
+type Login struct {
+	Token string `json:"token"`
+	// CACert is the PEM of the authority that was named at login.
+	CACert string `json:"ca_cert,omitempty"`
+}
+
+// File is the content of credentials.json. Servers are in the form of client.ParseServer.
+type File struct {
+	// Default is the server of the last login.
+	Default string           `json:"default,omitempty"`
+	Servers map[string]Login `json:"servers"`
+}
+
+// Path returns where the file is.
+func Path() (string, error) {
+	if dir := os.Getenv("KL_CONFIG_DIR"); dir != "" {
+		return filepath.Join(dir, "credentials.json"), nil
+	}
+	dir, err := os.UserConfigDir()
+	return filepath.Join(dir, "kl", "credentials.json"), err
+}
+
+// Load reads the file. A user without one, or without a home, has no logins.
+func Load() (File, error) {
+	file := File{Servers: map[string]Login{}}
+	path, err := Path()
+	if err != nil {
+		return file, nil //nolint:nilerr // see above
+	}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return file, nil
+	} else if err != nil {
+		return file, err
+	}
+	if json.Unmarshal(textfile.Decode(text), &file) != nil || file.Servers == nil {
+		return file, fmt.Errorf("%s is damaged; remove it, and run `kl login` again", path)
+	}
+	return file, nil
+}
+
+// Save replaces the file.
+func (f File) Save() error {
+	path, err := Path()
+	if err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(f, "", "  ")
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	return privatefile.Write(path, func(out io.Writer) error {
+		_, err := out.Write(append(text, '\n'))
+		return err
+	})
+}

@@ -1,0 +1,64 @@
+package klcmd
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kld/internal/api"
+	"kld/internal/model"
+	"kld/internal/ui"
+)
+
+func (a *app) newToken() *cobra.Command {
+	when := func(t *time.Time) string {
+		if t == nil {
+			return "never"
+		}
+		return ui.Time(*t)
+	}
+	return parent("token", "Manage tokens", a.newTokenCreate(),
+		a.serverCommand("list", "List the tokens that you manage", "kl token list", 0, func(ctx context.Context, c server, _ []string) error {
+			found, err := c.Tokens(ctx)
+			return show(a, found, err, func() {
+				table(a, "id kind for role expires used description", found.Tokens, func(t model.Token) []string {
+					return []string{t.ID, string(t.Kind), t.Environment + t.Member, string(t.Role), when(t.ExpiresAt), when(t.LastUsedAt), t.Description}
+				})
+			})
+		}),
+		a.serverCommand("revoke ID", "Revoke a token", "kl token revoke k3vq7n2wzp4d", 1, func(ctx context.Context, c server, args []string) error {
+			return a.confirm(c.RevokeToken(ctx, args[0]), "Revoked the token %s.", args[0])
+		}))
+}
+
+func (a *app) newTokenCreate() *cobra.Command {
+	var (
+		request api.TokenRequest
+		life    ui.Duration
+	)
+	cmd := a.serverCommand("create (--env ENVIRONMENT --role ROLE | --member NAME)", "Create a token, and print it once",
+		"kl token create --env prod --role write --description ci --expires 90d\n  kl token create --member oncall-1", 0,
+		func(ctx context.Context, c server, _ []string) error {
+			if request.Kind = model.AutomationToken; request.Member != "" {
+				request.Kind = model.PersonalToken
+			}
+			if life > 0 {
+				request.ExpiresAt = new(time.Now().Add(time.Duration(life)))
+			}
+			created, err := c.CreateToken(ctx, request)
+			return show(a, created, err, func() {
+				a.Notef("Created the %s token %s. It is shown only this once:", created.Kind, created.ID)
+				a.Printf("%s", created.Secret)
+			})
+		})
+	cmd.Flags().StringVar(&request.Environment, "env", "", "the environment of an automation token")
+	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "its role: view, read, write or admin")
+	cmd.Flags().StringVar(&request.Member, "member", "", "the owner of a personal token")
+	cmd.Flags().StringVar(&request.Description, "description", "", "what it is for")
+	cmd.Flags().Var(&life, "expires", "how long it is valid, such as 90d; by default until it is revoked")
+	cmd.MarkFlagsOneRequired("env", "member")
+	cmd.MarkFlagsRequiredTogether("env", "role")
+	cmd.MarkFlagsMutuallyExclusive("env", "member")
+	return cmd
+}

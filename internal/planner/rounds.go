@@ -1,0 +1,219 @@
+package planner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"kld/internal/iac"
+	"kld/internal/model"
+	"kld/internal/reason"
+	"kld/internal/scope"
+	"kld/internal/scratch"
+	"kld/internal/tfconfig"
+	"kld/pkg/addr"
+	"kld/pkg/statefile"
+)
+
+// stage is where the rounds of a scoped plan run.
+type stage struct {
+	mirror *scratch.Mirror
+	server *sliceServer
+	// destruction is set in a scoped destroy.
+	destruction *scope.Destruction
+}
+
+func noScratch(err error) error {
+	return &reason.Reason{Code: reason.NoScratch, Message: fmt.Sprintf("the scratch directory cannot be set up: %v", err),
+		Remedy: "point TMPDIR at a file system with symbolic links; on Windows, turn on Developer Mode"}
+}
+
+func (r *run) planSlice(ctx context.Context) (err error) {
+	var b stage
+	if b.mirror, err = r.result.dir.Mirror(r.Workspace.Root); err != nil {
+		return noScratch(err)
+	}
+	defer func() { err = cmp.Or(err, b.mirror.CopyBack()) }()
+	if b.server, err = startSliceServer(); err != nil {
+		return noScratch(err)
+	}
+	defer b.server.stop()
+	r.result.Claim.Mode = model.Reduced
+	if r.Destroy {
+		b.destruction = r.scope.Destroy()
+	}
+	for {
+		state, err := r.fetchSlice(ctx)
+		if err != nil {
+			return err
+		}
+		if grew, err := r.doomRecordedDependents(ctx, b); err != nil {
+			return err
+		} else if grew {
+			continue
+		}
+		plan, err := r.round(ctx, b, state)
+		if err != nil {
+			return err
+		}
+		before := r.scope.Size()
+		if !r.Destroy {
+			dependents, err := r.recordedDependents(ctx, r.scope.AddChanges(changesOf(plan)), 1)
+			if err != nil {
+				return err
+			}
+			r.scope.AddRecordedDependents(dependents)
+		}
+		if r.scope.Size() == before {
+			return r.conclude(b, state, plan)
+		}
+		r.result.Claim.Mode = model.Widened
+	}
+}
+
+func (r *run) doomRecordedDependents(ctx context.Context, b stage) (grew bool, err error) {
+	if b.destruction == nil {
+		return false, nil
+	}
+	dependents, err := r.recordedDependents(ctx, b.destruction.Blocks(), 0)
+	return b.destruction.AddRecordedDependents(dependents), err
+}
+
+// round plans the present scope on its slice.
+func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*iac.Plan, error) {
+	if err := r.scope.PathHazard(r.dirs(), r.Workspace.LinkedCwd()); err != nil {
+		return nil, err
+	}
+	cut, err := CutOf(r.scope, tfconfig.Relocation{Dirs: r.dirs(), Mirror: filepath.ToSlash(b.mirror.Top), Volume: filepath.VolumeName(r.Workspace.Root)})
+	if err != nil {
+		return nil, err
+	}
+	r.result.ModuleDirs = cut.Dirs
+	if !r.graph.Root.Source.BackendIsPlain() {
+		cut.Files["kl-backend-"+r.result.Claim.ID.String()[:8]+".tf.json"] = r.Workspace.Backend.BlankBlock()
+	}
+	dataDir := r.result.dir.Join("data")
+	if err := errors.Join(b.mirror.Write(cut.Files), r.Workspace.PrivateDataDir(dataDir, cut.Manifest)); err != nil {
+		return nil, noScratch(err)
+	}
+	b.server.serve(state)
+	command := iac.Run{Chdir: b.mirror.Root, Env: map[string]string{
+		"TF_DATA_DIR": dataDir, "TF_HTTP_ADDRESS": b.server.url, "TF_HTTP_LOCK_ADDRESS": "", "TF_HTTP_UNLOCK_ADDRESS": "",
+	}}
+	var extra []string
+	if b.destruction != nil {
+		if extra, err = destroyArgs(b.destruction, state); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.runPlan(ctx, command, extra); err != nil {
+		return nil, err
+	}
+	plan, err := r.readPlan(ctx, command)
+	if err == nil && bytes.Contains(r.result.JSON, []byte(filepath.Base(r.result.dir.Path))) {
+		err = &reason.Reason{Code: reason.PathSensitive, Message: "a value in the plan holds the path of kl's scratch directory",
+			Remedy: "pass path.cwd or abspath(path.root) to what asks for the working directory"}
+	}
+	return plan, err
+}
+
+// destroyArgs needs -target: the rest of the slice is there to be read, and must stay.
+func destroyArgs(destruction *scope.Destruction, state *statefile.File) ([]string, error) {
+	args := []string{"-destroy"}
+	for _, block := range destruction.Blocks() {
+		args = append(args, "-target="+block.String())
+	}
+	for _, resource := range state.Resources {
+		if block := resource.Addr.Block(); destruction.Dooms(block) && block.String() != resource.Addr.String() {
+			args = append(args, "-target="+resource.Addr.String())
+		}
+	}
+	if len(args) == 1 {
+		return nil, errors.New("the selection holds no resource to destroy")
+	}
+	return args, nil
+}
+
+func (r *run) runPlan(ctx context.Context, command iac.Run, extra []string) error {
+	var text, diagnostics bytes.Buffer
+	command.Stdout, command.Stderr = &text, &diagnostics
+	// A plan writes nothing, and its apply checks that it is still fresh, so it needs no lock.
+	command.Args = slices.Concat([]string{"plan", "-input=false", "-lock=false", "-detailed-exitcode", "-out=" + r.result.PlanFile}, r.Variables, r.Args, extra)
+	for _, instance := range r.Replace {
+		command.Args = append(command.Args, "-replace="+instance.String())
+	}
+	code, err := r.Binary.Run(ctx, command)
+	r.result.Text, r.result.Diagnostics = r.result.ModuleDirs.Restore(text.Bytes()), r.result.ModuleDirs.Restore(diagnostics.Bytes())
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	if r.result.HasChanges = code == 2; code != 0 && code != 2 {
+		return &Failure{r.result.Text, r.result.Diagnostics}
+	}
+	return nil
+}
+
+func (r *run) readPlan(ctx context.Context, command iac.Run) (plan *iac.Plan, err error) {
+	if r.result.JSON, err = r.Binary.ShowJSON(ctx, command, r.result.PlanFile); err != nil {
+		return nil, err
+	}
+	return iac.ParsePlan(r.result.JSON)
+}
+
+func changesOf(plan *iac.Plan) (changes []scope.Change) {
+	for _, c := range slices.Concat(plan.Changes, plan.Drift) {
+		if !c.Matters() {
+			continue
+		}
+		change := scope.Change{Block: c.Address.Resource.Block(), Replaced: c.Does(tfjson.ActionCreate) && len(c.Change.Actions) > 1}
+		if c.Moved() {
+			change.MovedFrom, change.MovedTo = c.Previous.Resource.Module(), c.Address.Resource.Module()
+			changes = append(changes, scope.Change{Block: c.Previous.Resource.Block()})
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// verify is the last line of defence: the cut must not have caused any change of its own.
+func (r *run) verify(b stage, plan *iac.Plan) error {
+	failed := func(address addr.Instance, problem string) error {
+		return &reason.Reason{Code: reason.CheckFailed, Message: fmt.Sprintf("on the slice, %s %s", address, problem), Remedy: "this is a defect of kl; please report it"}
+	}
+	for _, c := range plan.Changes {
+		block, deleted := c.Address.Resource.Block(), c.Change.Actions.Delete()
+		node := r.graph.Declaring(block)
+		switch {
+		case block.Mode() == addr.Ephemeral:
+		case r.scope.Why(block) == nil:
+			return failed(c.Address, "is planned although its state was not fetched")
+		case node != nil && (!r.scope.Has(node) || c.Reason == "delete_because_no_resource_config" && !r.Destroy):
+			return failed(c.Address, "lost its configuration")
+		case deleted && b.destruction != nil && block.Mode() == addr.Managed && !b.destruction.Dooms(block):
+			return failed(c.Address, "would be destroyed although it does not depend on the selection")
+		case deleted && r.Strict && r.scope.UnknownOrigin(block):
+			return &Refusal{reason.Reason{Code: reason.OrphanUnknownOrigin, Message: fmt.Sprintf("no file declares %s, and nobody knows which did", block),
+				Remedy: "name it with --target if it should go"}, "refused: --strict destroys no orphan of unknown origin"}
+		}
+	}
+	return nil
+}
+
+func (r *run) conclude(b stage, state *statefile.File, plan *iac.Plan) error {
+	if err := r.verify(b, plan); err != nil {
+		return err
+	}
+	if b.destruction != nil && b.destruction.Report() {
+		r.result.Claim.Mode = model.Widened
+	}
+	r.scope.ReportLeftOut()
+	r.result.Reasons = r.scope.Reasons
+	r.explain(plan)
+	return r.claim(state, plan)
+}

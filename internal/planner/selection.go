@@ -1,0 +1,122 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kld/internal/githistory"
+	"kld/internal/scope"
+	"kld/internal/tfconfig"
+)
+
+// selection is what the user named, as files.
+type selection struct {
+	paths []scope.Path
+	repo  githistory.Repo
+	// base is the commit that edits are measured from, or "" outside a checkout.
+	base string
+}
+
+func (r *run) relative(absolute string) string {
+	return tfconfig.RelativePath(r.Workspace.Root, absolute)
+}
+
+func (r *run) resolveSelection(ctx context.Context) (s selection, err error) {
+	var inCheckout bool
+	if s.repo, inCheckout = githistory.Find(r.Workspace.Root); inCheckout {
+		s.base = "HEAD"
+	}
+	for _, file := range r.Files {
+		absolute := r.Workspace.Abs(file)
+		if err := s.add(r, absolute, false); err != nil {
+			return s, err
+		}
+		if s.paths[len(s.paths)-1].IsDir {
+			if err := s.addTree(r, absolute); err != nil {
+				return s, err
+			}
+		}
+	}
+	if r.ChangedSince != "" {
+		if !inCheckout {
+			return s, errors.New("--changed-since needs a git checkout, and this directory is in none")
+		}
+		if err := s.addChanged(ctx, r); err != nil {
+			return s, err
+		}
+	}
+	// A .tofu file that appears or goes also switches its twin off or on.
+	for _, path := range s.paths {
+		if twin := tfconfig.Shadowed(path.Name); twin != "" && r.Binary.IsOpenTofu() {
+			s.paths = append(s.paths, scope.Path{Name: twin, Incidental: true, Implied: true})
+		}
+	}
+	return s, nil
+}
+
+func (s *selection) add(r *run, absolute string, incidental bool) error {
+	info, err := os.Stat(absolute)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.paths = append(s.paths, scope.Path{Name: r.relative(absolute), Incidental: incidental, Missing: err != nil, IsDir: err == nil && info.IsDir()})
+	return nil
+}
+
+// addTree lists the data and variable files of a directory. Its configuration files are selected with it.
+func (s *selection) addTree(r *run, dir string) error {
+	return filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".terraform" || filepath.Clean(path) == r.Workspace.DataDir):
+			return fs.SkipDir
+		case !entry.IsDir() && !tfconfig.IsConfigFile(entry.Name()):
+			s.paths = append(s.paths, scope.Path{Name: r.relative(path), Incidental: true, Implied: true})
+		}
+		return nil
+	})
+}
+
+func (s *selection) addChanged(ctx context.Context, r *run) (err error) {
+	if s.base, err = s.repo.ForkPoint(ctx, r.ChangedSince); err != nil {
+		return err
+	}
+	files, err := s.repo.ChangedSince(ctx, s.base)
+	for _, file := range files {
+		if !strings.HasPrefix(file, r.Workspace.DataDir+string(filepath.Separator)) {
+			err = errors.Join(err, s.add(r, file, true))
+		}
+	}
+	return err
+}
+
+var varFileOption = regexp.MustCompile(`-var-file[= ]+["']?([^"'\s]+)`)
+
+// varFiles returns the variable files that the binary will load, in its order.
+func (r *run) varFiles() ([]string, error) {
+	entries, err := os.ReadDir(r.Workspace.Root)
+	var files []string
+	for _, entry := range entries {
+		if scope.IsAutoVarFile(entry.Name()) {
+			files = append(files, entry.Name())
+		}
+	}
+	rank := func(name string) int { return min(1, strings.Count(name, ".auto.")) }
+	slices.SortStableFunc(files, func(a, b string) int { return rank(a) - rank(b) })
+	for _, match := range varFileOption.FindAllStringSubmatch(os.Getenv("TF_CLI_ARGS")+" "+os.Getenv("TF_CLI_ARGS_plan"), -1) {
+		files = append(files, r.relative(r.Workspace.Abs(match[1])))
+	}
+	for _, arg := range r.Variables {
+		if file, ok := strings.CutPrefix(arg, "-var-file="); ok {
+			files = append(files, r.relative(r.Workspace.Abs(file)))
+		}
+	}
+	return files, err
+}

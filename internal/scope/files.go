@@ -1,0 +1,138 @@
+package scope
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"kld/internal/reason"
+	"kld/internal/refgraph"
+	"kld/internal/tfconfig"
+	"kld/pkg/addr"
+)
+
+// mention is a path that a node names.
+type mention struct {
+	tfconfig.Mention
+	node *refgraph.Node
+	item *tfconfig.Item
+}
+
+// visitItems visits a node's own items, and for a variable the caller's argument, each with the source that it is written in.
+func visitItems(node *refgraph.Node, visit func(*tfconfig.Source, *tfconfig.Item)) {
+	if node.Argument != nil {
+		visit(node.Module.Parent.Source, node.Argument)
+	}
+	for _, item := range node.Decl.Items {
+		if node.Opens == nil || tfconfig.MetaArgument(item.Name) {
+			visit(node.Module.Source, item)
+		}
+	}
+}
+
+func mentionsOf(nodes []*refgraph.Node, dirs tfconfig.Dirs, withStrings bool) (found []mention) {
+	known := map[*tfconfig.Item][]tfconfig.Mention{}
+	for _, node := range nodes {
+		visitItems(node, func(source *tfconfig.Source, item *tfconfig.Item) {
+			mentions, seen := known[item]
+			if !seen && (withStrings || item.ReadsFiles) {
+				mentions = source.Mentions(item, dirs, withStrings)
+				known[item] = mentions
+			}
+			for _, m := range mentions {
+				found = append(found, mention{m, node, item})
+			}
+		})
+	}
+	return found
+}
+
+// templateHolds reports whether a template that a mention may name holds one of some words.
+func (m mention) templateHolds(words ...string) bool {
+	if m.Function != "templatefile" {
+		return false
+	}
+	files := []string{m.Glob()}
+	if !m.Static() {
+		files, _ = filepath.Glob(m.Glob()) // a path that is no pattern matches nothing
+	}
+	return slices.ContainsFunc(files, func(file string) bool {
+		text, _ := os.ReadFile(file) // the binary reports a missing template
+		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+	})
+}
+
+// fileReaders finds the nodes that read a file.
+type fileReaders struct {
+	dirs                 tfconfig.Dirs
+	byFunction, anywhere func() []mention
+	// nested are the templates that read further files, by paths that kl does not follow.
+	nested func() []mention
+}
+
+func newFileReaders(graph *refgraph.Graph, dirs tfconfig.Dirs) *fileReaders {
+	var nodes []*refgraph.Node
+	for _, module := range graph.Modules {
+		nodes = append(nodes, module.Nodes...)
+	}
+	r := &fileReaders{
+		dirs:       dirs,
+		byFunction: sync.OnceValue(func() []mention { return mentionsOf(nodes, dirs, false) }),
+		anywhere:   sync.OnceValue(func() []mention { return mentionsOf(nodes, dirs, true) }),
+	}
+	r.nested = sync.OnceValue(func() []mention {
+		return slices.DeleteFunc(slices.Clone(r.byFunction()), func(m mention) bool {
+			return !m.templateHolds("file(", "fileset(", "fileexists(", "filebase64", "filesha", "filemd5(")
+		})
+	})
+	return r
+}
+
+// of errs on the side of too many, except that a configuration file counts only where a path clearly means one.
+func (r *fileReaders) of(file string, isConfig bool) (nodes []*refgraph.Node) {
+	absolute, mentions := path.Join(r.dirs.Root, file), r.anywhere
+	if isConfig {
+		mentions = r.byFunction
+	} else {
+		for _, m := range r.nested() {
+			nodes = append(nodes, m.node)
+		}
+	}
+	for _, m := range mentions() {
+		if m.Matches(absolute) && (!isConfig || m.Function == "fileset" || tfconfig.IsConfigFile(m.Glob())) {
+			nodes = append(nodes, m.node)
+		}
+	}
+	return nodes
+}
+
+// PathHazard returns a reason if the scope uses paths in a way that would give other values in a scratch directory.
+// linkedCwd says that the working directory was reached through a symbolic link, which abspath then shows.
+func (s *Scope) PathHazard(dirs tfconfig.Dirs, linkedCwd bool) error {
+	hazard := func(item *tfconfig.Item, remedy, message string) error {
+		file, line := item.Position()
+		return &reason.Reason{Code: reason.PathSensitive, Message: message, File: file, Line: line, Remedy: remedy}
+	}
+	nodes := s.Nodes()
+	for _, m := range mentionsOf(nodes, dirs, true) {
+		readsNow := m.Function == "" && m.node.IsResource(addr.Data) && m.item.Name != "working_dir"
+		switch {
+		case m.templateHolds("abspath"):
+			return hazard(m.item, "call abspath outside the template, and pass its result in", "a template calls abspath")
+		case readsNow && m.Static() && (m.MayBeConfigIn(dirs.Root) || m.Glob() == dirs.Root):
+			return hazard(m.item, "keep what it reads in a subdirectory", "a data source reads the root module's own files, which a slice cuts")
+		}
+	}
+	var err error
+	for _, node := range nodes {
+		visitItems(node, func(_ *tfconfig.Source, item *tfconfig.Item) {
+			if linkedCwd && err == nil && item.Calls("abspath") {
+				err = hazard(item, "run `cd -P .` first", "abspath is used in a directory that was entered through a symbolic link")
+			}
+		})
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package scope
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"kld/internal/model"
+	"kld/internal/reason"
+	"kld/internal/refgraph"
+	"kld/internal/tfconfig"
+	"kld/pkg/addr"
+)
+
+// Request is what the user selected, and what is known about its past.
+type Request struct {
+	Paths   Paths
+	Targets []addr.Target
+	Dirs    tfconfig.Dirs
+	// VarFiles are the variable files that the binary loads, in its order, relative to the root module.
+	VarFiles []string
+	// Destroy selects the blocks in the files, not what their values reach.
+	Destroy bool
+	// Former is what the selected files are known to have declared, by kld's record or by git.
+	Former []model.Origin
+	Stored Stored
+}
+
+// Select fills the scope with a selection and what it depends on.
+// A *reason.Reason says that the selection's reach cannot be shown; the scope then holds what could.
+func (s *Scope) Select(r Request) error {
+	defer s.settle()
+	used := s.selectDeclarations(r)
+	s.selectFormer(r, used)
+	targetErr := s.selectTargets(r)
+	s.selectOrphans(r, used)
+	var fallback error
+	readers := newFileReaders(s.Graph, r.Dirs)
+	var ignored []string
+	for _, selected := range r.Paths.List {
+		matters, err := s.selectOther(r, selected, readers, used)
+		if _, isReason := errors.AsType[*reason.Reason](err); err != nil && !isReason {
+			return err
+		}
+		if fallback = cmp.Or(fallback, err); !matters && err == nil && !selected.Implied {
+			ignored = append(ignored, selected.Name)
+		}
+	}
+	if len(ignored) > 0 {
+		s.Reasons = append(s.Reasons, reason.Reason{Code: reason.FileIgnored, File: ignored[0], Remedy: "select what reads them with --target, if anything does",
+			Message: fmt.Sprintf("no part of this configuration names %d of the changed files, such as this one", len(ignored))})
+	}
+	return cmp.Or(targetErr, fallback)
+}
+
+// usedFiles holds the selected files that are, or were, part of the configuration.
+type usedFiles map[string]bool
+
+func (s *Scope) selectDeclarations(r Request) usedFiles {
+	used, chosen := usedFiles{}, map[*tfconfig.Source][]*tfconfig.File{}
+	for _, module := range s.Graph.Modules {
+		files, known := chosen[module.Source]
+		if !known {
+			files = slices.DeleteFunc(slices.Clone(module.Source.Files), func(f *tfconfig.File) bool { return !r.Paths.Has(f.Path) && !r.Paths.Has(f.Target) })
+			chosen[module.Source] = files
+		}
+		for _, file := range files {
+			used[file.Path], used[file.Target] = true, true
+			for _, piece := range file.Pieces {
+				s.choose(module.NodeOf(piece.Decl), fmt.Sprintf("is declared in %s:%d", file.Path, piece.Line), !r.Destroy)
+			}
+			for _, name := range file.Requires {
+				for _, provider := range module.ProvidersOf(module.Source.ProviderID(tfconfig.ProviderRef{Name: name}).Source) {
+					s.choose(provider, "is required in "+file.Path, !r.Destroy)
+				}
+			}
+		}
+	}
+	return used
+}
+
+// selectFormer covers edits that leave nothing behind in the file: a provider
+// block or an override that was taken out, a module call with another source.
+func (s *Scope) selectFormer(r Request, used usedFiles) {
+	for _, origin := range r.Former {
+		if !r.Paths.Has(origin.File) {
+			continue
+		}
+		used[origin.File] = true
+		node := s.Graph.Find(origin.Symbol)
+		switch {
+		case node == nil:
+			s.vanished = append(s.vanished, origin.Symbol)
+		case r.Destroy:
+		case node.Decl == nil:
+			if _, parts := origin.Symbol.Split(); node.Module.Lookup(addr.Module{}.Symbol(parts...)) == nil {
+				s.choose(node, "was configured in "+origin.File, true)
+				s.vanished = append(s.vanished, origin.Symbol)
+			}
+		case tfconfig.IsOverrideFile(origin.File):
+			s.choose(node, "was overridden in "+origin.File, true)
+		}
+		if node != nil && node.Opens != nil && s.selected[node] && origin.Source != "" && origin.Source != node.Decl.ModuleSource && !r.Destroy {
+			s.follow(node, s.nodes[node], false)
+		}
+	}
+}
+
+func (s *Scope) selectTargets(r Request) error {
+	for _, target := range r.Targets {
+		keyless := target.Module().Target()
+		if block, ok := target.Block(); ok {
+			keyless = block.Target()
+		}
+		if node := s.nodeOf(keyless); node != nil {
+			s.choose(node, "is a target", !r.Destroy)
+		} else if s.chooseTarget(keyless, "is a target"); !r.Stored.Unknown && !slices.ContainsFunc(r.Stored.Orphans, target.Covers) {
+			return fmt.Errorf("%s is neither in the configuration nor in the state; `kl query resources` lists the addresses", target)
+		}
+		if target.Keyed() && r.Destroy {
+			return fmt.Errorf("a scoped destroy takes whole blocks, and %s names only some instances; edit count or for_each instead", target)
+		}
+		if target.Keyed() {
+			s.note(reason.WholeBlock, s.nodeOf(keyless), "", "%s is planned with all other instances of %s", target, keyless)
+		}
+	}
+	return nil
+}
+
+// selectOther handles a selected path beyond its declarations, and reports whether it matters to the configuration.
+func (s *Scope) selectOther(r Request, selected Path, readers *fileReaders, used usedFiles) (matters bool, err error) {
+	name, isConfig := selected.Name, tfconfig.IsConfigFile(selected.Name)
+	fallback := func(code reason.Code, remedy, message string) (bool, error) {
+		return true, &reason.Reason{Code: code, File: name, Message: message, Remedy: remedy}
+	}
+	matters = used[name] || selected.IsDir || selected.Missing && used.anyUnder(name)
+	if r.isVarFile(name) {
+		return true, s.selectVariables(r, name)
+	}
+	if !selected.IsDir && !r.Destroy {
+		for _, node := range readers.of(name, isConfig) {
+			s.choose(node, "reads "+name, true)
+			matters = true
+		}
+	}
+	switch {
+	case name == ".terraform.lock.hcl" && !r.Paths.Has("."):
+		return fallback(reason.LockFile, "upgrade providers in a change of their own", "another version of a provider can change any of its resources")
+	case matters:
+		return true, nil
+	case selected.Missing && tfconfig.IsOverrideFile(name) && s.isSourceDir(path.Dir(name)):
+		return fallback(reason.HistoryUnknown, "select the files that it overrode, or run `kl provenance record` before such a change",
+			"this override file is gone, and neither kld nor git knows what it overrode")
+	case selected.Incidental:
+		return false, nil
+	case selected.Missing:
+		return false, fmt.Errorf("%s does not exist, and nothing in the state is known to come from it; check the name", name)
+	case isConfig:
+		return false, fmt.Errorf("%s is not loaded by this root module or by any module that it calls; run kl in its root module, or use -chdir", name)
+	case isVarFileName(name):
+		return false, fmt.Errorf("%s is not loaded by itself; add -var-file=%[1]s", name)
+	}
+	return fallback(reason.FileNotReferenced, "select the file that reads it", "no expression names this file, so kl cannot tell what reads it")
+}
+
+func (u usedFiles) anyUnder(dir string) bool {
+	for file := range u {
+		if file != "" && contains(dir, file) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Scope) isSourceDir(dir string) bool {
+	return slices.ContainsFunc(s.Graph.Modules, func(m *refgraph.Module) bool { return m.Source.Path == dir })
+}
