@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+	"github.com/tidwall/gjson"
 
 	"kld/pkg/addr"
 	"kld/pkg/statefile"
@@ -30,6 +32,10 @@ func (c Change) Moved() bool { return c.Previous != addr.Instance{} && c.Previou
 
 // Matters reports whether anything happens to the instance.
 func (c Change) Matters() bool {
+	// OpenTofu lists the opening of an ephemeral resource in every plan.
+	if c.Address.Resource.Block().Mode() == addr.Ephemeral {
+		return false
+	}
 	return !c.Change.Actions.NoOp() || c.Moved() || c.Change.Importing != nil
 }
 
@@ -65,6 +71,12 @@ func ParsePlan(text []byte) (*Plan, error) {
 		return nil, fmt.Errorf("the plan's JSON cannot be read: %w", err)
 	}
 	return &plan, nil
+}
+
+// ValuesHold reports whether some text occurs in the output of ShowJSON, other than in its copy of the configuration.
+func ValuesHold(plan []byte, text string) bool {
+	occurrences := bytes.Count(plan, []byte(text))
+	return occurrences > 0 && occurrences > strings.Count(gjson.GetBytes(plan, "configuration").Raw, text)
 }
 
 // RefreshedState returns the state that a saved plan will start from. Unlike the

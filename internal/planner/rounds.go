@@ -116,7 +116,7 @@ func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*iac.P
 		return nil, err
 	}
 	plan, err := r.readPlan(ctx, command)
-	if err == nil && bytes.Contains(r.result.JSON, []byte(filepath.Base(r.result.dir.Path))) {
+	if err == nil && iac.ValuesHold(r.result.JSON, filepath.Base(r.result.dir.Path)) {
 		err = &reason.Reason{Code: reason.PathSensitive, Message: "a value in the plan holds the path of kl's scratch directory",
 			Remedy: "pass path.cwd or abspath(path.root) to what asks for the working directory"}
 	}

@@ -111,7 +111,10 @@ func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, 
 			return report, nil, err
 		}
 	}
-	then.Header = then.Header.With(target.Lineage, serial+1)
+	// OpenTofu refuses an envelope whose serial differs from the encrypted one.
+	if target.Format != statefile.Encrypted {
+		then.Header = then.Header.With(target.Lineage, serial+1)
+	}
 	return report, &store.Edit{Base: head, Whole: true, Content: then, Note: fmt.Sprintf("returns the whole state to version %d", target.Number)}, nil
 }
 

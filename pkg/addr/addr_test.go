@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"pgregory.net/rapid"
 
+	"kld/internal/must"
 	"kld/pkg/addr"
 )
 
@@ -72,7 +73,7 @@ func TestParseProvider(t *testing.T) {
 }
 
 func TestKeysAreQuotedAsHCLReadsThem(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	must.Always(t, func(t *rapid.T) {
 		key := addr.StringKey(rapid.OneOf(rapid.String(), rapid.StringMatching(`(\$\{|%\{|["\\\]. a\n])*`)).Draw(t, "key"))
 		text := "a.b" + key.String()
 		if got, err := addr.ParseInstance(text); err != nil || got.Key != key {

@@ -1,0 +1,46 @@
+export KLD_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kld-tools
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo v0.1.0)
+FUZZTIME ?= 2m
+
+.PHONY: build demo test test-long fuzz lint bench dist clean
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo:
+	@scripts/tools.sh demo
+	@go run ./demo
+
+test:
+	@scripts/tools.sh test
+	go test -timeout 40m ./...
+
+# Ten minutes of soak, minutes of crashes, and 500 generated edits.
+test-long:
+	@scripts/tools.sh test
+	go test -timeout 90m -count 1 -v ./e2e/faults -args -long
+	go test -timeout 90m -count 1 -v -run Differential ./e2e/plans -args -cases 500
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr
+	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./pkg/statefile
+	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/tfconfig
+
+lint:
+	@scripts/tools.sh lint
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	go build ./...
+	GOOS=windows go vet ./cmd/kl
+	GOOS=darwin go vet ./cmd/...
+	PATH="$(KLD_TOOLS)/bin:$$PATH" golangci-lint run ./...
+
+bench:
+	@scripts/tools.sh demo
+	go run ./bench $(BENCHFLAGS)
+
+dist:
+	scripts/dist.sh $(VERSION)
+
+clean:
+	rm -rf bin dist bench-results

@@ -1,0 +1,8 @@
+package lab
+
+import "syscall"
+
+// dieWithParent leaves no server behind a test that panics.
+func dieWithParent(attributes *syscall.SysProcAttr, signal syscall.Signal) {
+	attributes.Pdeathsig = signal
+}
