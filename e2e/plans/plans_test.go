@@ -155,8 +155,8 @@ func (s *site) requireBookkeeping(before []byte, args ...string) {
 	}
 	old, applied := objectsOf(s.t, before), objectsOf(s.t, s.pull())
 	tidied := fullApply()
-	// After an update the binaries can drop an inherited create_before_destroy until their
-	// next run. So where that differs, the same edit is applied in full from the same state.
+	// The binaries' own bookkeeping can take a second run to settle: an update drops an inherited create_before_destroy,
+	// and dependencies name what the same run destroyed. Where it differs, the edit is applied in full from the same state.
 	repeated := sync.OnceValue(func() map[string]string {
 		state := s.daemon.State(s.name)
 		must.OK(s.t, state.WithLock(s.t.Context(), "test", "test", func(lock string) error {
@@ -170,7 +170,7 @@ func (s *site) requireBookkeeping(before []byte, args ...string) {
 		if body == old[address] || body == tidied[address] {
 			continue
 		}
-		if body != strings.Replace(tidied[address], `,"create_before_destroy":true`, "", 1) || bookkeeping(body) != bookkeeping(repeated()[address]) {
+		if bookkeeping(body) == bookkeeping(tidied[address]) || bookkeeping(body) != bookkeeping(repeated()[address]) {
 			s.t.Fatalf("%s is stored as\n%s\nbut a full apply stores\n%s", address, body, tidied[address])
 		}
 	}

@@ -50,7 +50,7 @@ func (f *flattener) attributes(object gjson.Result) {
 	})
 }
 
-var typeText = regexp.MustCompile(`^("(string|number|bool|dynamic)"$|\["(list|set|map|object|tuple)",)`)
+var typeText = regexp.MustCompile(`^("(string|number|bool|dynamic)"$|\[\s*"(list|set|map|object|tuple)",)`)
 
 // unwrap removes the {"value", "type"} pair in which an attribute of any type is stored.
 func unwrap(value gjson.Result) gjson.Result {

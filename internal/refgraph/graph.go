@@ -98,6 +98,10 @@ type Module struct {
 	whole     *Node
 }
 
+// Whole returns the node that stands for the module as a whole, or nil if nothing refers to it so.
+// In the binaries it also waits for the module's orphans.
+func (m *Module) Whole() *Node { return m.whole }
+
 // NodeOf returns the node of one of the module's declarations.
 func (m *Module) NodeOf(decl *tfconfig.Decl) *Node { return m.Nodes[decl.Index] }
 

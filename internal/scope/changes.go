@@ -42,6 +42,9 @@ func (s *Scope) AddChanges(changes []Change) (fresh []addr.Block) {
 			continue
 		}
 		s.changed[change.Block], fresh = true, append(fresh, change.Block)
+		if module := s.Graph.Module(change.Block.Module()); node == nil && module != nil {
+			node = module.Whole()
+		}
 		if node == nil {
 			continue
 		}

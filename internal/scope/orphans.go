@@ -32,6 +32,7 @@ type claim struct {
 
 type orphans struct {
 	undeclared    []addr.Block
+	undeclaredIn  map[addr.Module][]addr.Block
 	claimed       []claim
 	unknownOrigin map[addr.Block]bool
 	leftOut       []addr.Block
@@ -93,20 +94,27 @@ func (x *originIndex) judge(symbol addr.Symbol, owner *refgraph.Module, used use
 	return "is declared nowhere, and its origin is unknown", true
 }
 
+func (s *Scope) noteUndeclared(blocks []addr.Block) {
+	s.undeclared, s.undeclaredIn = blocks, map[addr.Module][]addr.Block{}
+	for _, block := range blocks {
+		s.undeclaredIn[block.Module()] = append(s.undeclaredIn[block.Module()], block)
+	}
+}
+
 func (s *Scope) selectOrphans(r Request, used usedFiles) {
 	index := &originIndex{request: r, files: map[addr.Symbol][]string{}}
 	index.add(r.Stored.Origins)
 	index.add(r.Former)
-	s.undeclared, s.unknownOrigin, s.orphanOutputs = r.Stored.Orphans, map[addr.Block]bool{}, map[string]*Cause{}
+	s.unknownOrigin, s.orphanOutputs = map[addr.Block]bool{}, map[string]*Cause{}
 	s.settle()
 	var guessed []addr.Block
 	for _, orphan := range r.Stored.Orphans {
 		aliases, _ := s.Graph.Aliases(orphan, true)
 		movesOn := slices.ContainsFunc(aliases, func(alias addr.Block) bool { return s.Graph.Declaring(alias) != nil })
 		relation, isGuess := s.claimOn(orphan, aliases, index), false
-		if relation == "" && !movesOn && s.blocks[orphan] == nil {
-			owner := s.Graph.Nearest(orphan.Module())
-			relation, isGuess = index.judge(s.missingPart(orphan), owner, used)
+		if relation == "" && !movesOn && !s.selectedBlocks[orphan] {
+			relation, isGuess = index.judge(s.missingPart(orphan), s.Graph.Nearest(orphan.Module()), used)
+			s.unknownOrigin[orphan] = len(index.files[s.missingPart(orphan)]) == 0
 		}
 		switch {
 		case relation != "":
@@ -118,7 +126,7 @@ func (s *Scope) selectOrphans(r Request, used usedFiles) {
 			// A missing file whose blocks have all moved on is no typing error.
 			used[r.Paths.List[0].Name] = true
 		}
-		if s.unknownOrigin[orphan] = isGuess; isGuess {
+		if isGuess {
 			guessed = append(guessed, orphan)
 		}
 	}
@@ -168,7 +176,7 @@ func (s *Scope) ReportLeftOut() {
 	}
 }
 
-// UnknownOrigin reports whether a block is in the scope only because nobody knows where it came from.
+// UnknownOrigin reports whether a block is an orphan that nobody has claimed, and whose file nobody knows.
 func (s *Scope) UnknownOrigin(block addr.Block) bool { return s.unknownOrigin[block] }
 
 // Vanished returns the symbols that will be gone from both configuration and state once the scope is applied.

@@ -140,6 +140,11 @@ func (s *Scope) settle() {
 				s.want(block, cause)
 			}
 		}
+		if node == node.Module.Whole() {
+			for _, orphan := range s.undeclaredIn[node.Module.Path] {
+				s.want(orphan, &Cause{orphan, "is waited for by", cause})
+			}
+		}
 		for _, edge := range node.Reads {
 			if !s.Has(edge.Node) {
 				s.include(edge.Node, &Cause{edge.Node, "is needed by", cause})

@@ -32,6 +32,7 @@ type Request struct {
 // A *reason.Reason says that the selection's reach cannot be shown; the scope then holds what could.
 func (s *Scope) Select(r Request) error {
 	defer s.settle()
+	s.noteUndeclared(r.Stored.Orphans)
 	used := s.selectDeclarations(r)
 	s.selectFormer(r, used)
 	targetErr := s.selectTargets(r)

@@ -1,6 +1,7 @@
 package statefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -53,9 +54,10 @@ func Read(r io.Reader, limits Limits) (*File, error) {
 		limits.Objects = defaultObjects
 	}
 	// Names are checked for duplicates where they carry structure; attributes are not worth the time.
-	in := &reader{dec: jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true)), limits: limits, file: &File{}}
+	source := &watchedReader{in: text}
+	in := &reader{dec: jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true)), limits: limits, file: &File{}}
 	if err := in.readFile(); err != nil {
-		return nil, describe(err)
+		return nil, describe(cmp.Or(source.failure, err))
 	}
 	return in.file, checkUnique(in.file)
 }
@@ -81,6 +83,20 @@ type reader struct {
 	objects int
 	scratch []byte
 	arena   []byte
+}
+
+// watchedReader remembers why its source failed, which the decoder can report as bad syntax.
+type watchedReader struct {
+	in      io.Reader
+	failure error
+}
+
+func (w *watchedReader) Read(data []byte) (int, error) {
+	n, err := w.in.Read(data)
+	if w.failure == nil && !errors.Is(err, io.EOF) {
+		w.failure = err
+	}
+	return n, err
 }
 
 func describe(err error) error {

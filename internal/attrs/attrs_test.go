@@ -1,0 +1,63 @@
+package attrs_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"kld/internal/attrs"
+	"kld/internal/must"
+)
+
+const object = `{"attributes":{"id":"i-1","db_password":"by-name","url":"postgres://u:by-shape@h/d","token_ttl":null,` +
+	`"input":{"value":{"k":["plain","by-mark"]},"type":["object",{}]},"copy":"has by-mark inside","record":{"value":"1.2.3.4","type":"A"},` +
+	`"tags":{"a/b":"\u003cx\u003e"}},"private":"by-field","sensitive_attributes":[[{"type":"get_attr","value":"input"},` +
+	`{"type":"index","value":{"value":"k","type":"string"}},{"type":"index","value":{"value":1,"type":"number"}}]]}`
+
+func TestMask(t *testing.T) {
+	masked := string(attrs.Mask([]byte(object)))
+	if strings.Contains(masked, "by-") || !json.Valid([]byte(masked)) {
+		t.Fatal(masked)
+	}
+	must.Hold(t, masked, `"i-1"`, `["plain","(sensitive)"]`, `"token_ttl":null`, `"1.2.3.4"`)
+}
+
+func TestMaskOnARealState(t *testing.T) {
+	var state struct {
+		Resources []struct{ Instances []json.RawMessage }
+	}
+	must.OK(t, json.Unmarshal(must.Get(os.ReadFile("../../testdata/states/sensitive.tfstate"))(t), &state))
+	hidden := 0
+	for _, resource := range state.Resources {
+		for _, leaf := range attrs.Attributes(resource.Instances[0]) {
+			if leaf.Sensitive {
+				if hidden++; strings.Contains(string(attrs.Mask(resource.Instances[0])), leaf.Raw) {
+					t.Errorf("%s shows through", leaf.Path)
+				}
+			}
+		}
+	}
+	if hidden != 5 {
+		t.Errorf("only %d values are sensitive", hidden)
+	}
+}
+
+func TestMatcher(t *testing.T) {
+	for condition, want := range map[string]bool{
+		"id=i-1": true, "id=i": false, "input.k[0]=plain": true, "input.k.0=plain": true, "record.type=A": true, `tags["a/b"]=<x>`: true, "tags.a/b=<x>": true,
+	} {
+		path, value, _ := strings.Cut(condition, "=")
+		if attrs.Matcher(path, value)([]byte(object)) != want {
+			t.Errorf("%s: want %v", condition, want)
+		}
+	}
+}
+
+func TestDiff(t *testing.T) {
+	changes := attrs.Diff([]byte(object), []byte(strings.NewReplacer(`"by-name"`, `"other"`, `\u003cx\u003e"`, `<x>","new key":1`, `"private"`, `"status":"tainted","private"`).Replace(object)))
+	attrs.MaskChanges(changes)
+	must.Equal(t, string(must.Get(json.Marshal(changes))(t)),
+		`[{"path":"db_password","before":"(sensitive)","after":"(sensitive)","sensitive":true},{"path":"tags[\"new key\"]","after":1},{"path":"(status)","after":"tainted"}]`)
+	must.Equal(t, string(must.Get(json.Marshal(attrs.NamesOnly(changes)))(t)), `[{"path":"db_password"},{"path":"tags"},{"path":"(status)"}]`)
+}

@@ -1,0 +1,17 @@
+package ui_test
+
+import (
+	"strings"
+	"testing"
+
+	"kld/internal/must"
+	"kld/internal/ui"
+)
+
+func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
+	var out strings.Builder
+	streams := ui.Streams{Out: &out}
+	streams.Printf("%s", "a\x1b[2J\r\nb\u202e")
+	streams.Table([]string{"who", "what"}, [][]string{{"x\ay", "東京"}})
+	must.Equal(t, out.String(), "a\\u001b[2J\\u000d\\nb\\u202e\nWHO       WHAT\nx\\u0007y  東京\n")
+}
