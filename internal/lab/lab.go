@@ -33,6 +33,10 @@ func New() (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+	// kld finds PostgreSQL on the PATH, and scripts/tools.sh may have installed one.
+	if err := os.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(toolsDir(), "bin")); err != nil {
+		return nil, err
+	}
 	l := &Lab{Dir: dir}
 	l.built = sync.OnceValue(func() error {
 		_, err := Command{Path: "go", Args: []string{"build", "-o", filepath.Join(dir, "bin") + "/", "kld/cmd/kld", "kld/cmd/kl"}}.Output(context.Background())
@@ -84,7 +88,7 @@ func (l *Lab) Environment() []string {
 	if config := filepath.Join(toolsDir(), "cli.tfrc"); exists(config) {
 		env = append(env, "TF_CLI_CONFIG_FILE="+config)
 	}
-	return append(env, "PATH="+os.Getenv("PATH")+":"+filepath.Join(toolsDir(), "bin"), "CHECKPOINT_DISABLE=1", "KL_CONFIG_DIR="+filepath.Join(l.Dir, "kl-config"))
+	return append(env, "CHECKPOINT_DISABLE=1", "KL_CONFIG_DIR="+filepath.Join(l.Dir, "kl-config"))
 }
 
 func exists(path string) bool {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -49,9 +48,6 @@ func (l *Lab) UnprivilegedDir() (string, error) {
 
 func (l *Lab) startCluster(settings []string, maker string, args ...string) (_ *Postgres, err error) {
 	p := &Postgres{}
-	if initdb, err := Tool("initdb"); err == nil && os.Getenv("KLD_POSTGRES_BIN") == "" && filepath.Dir(initdb) == filepath.Join(toolsDir(), "bin") {
-		_ = os.Setenv("KLD_POSTGRES_BIN", filepath.Dir(initdb))
-	}
 	if p.Binaries, err = privatepg.Find(0); err != nil {
 		return nil, err
 	}

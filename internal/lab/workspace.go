@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 )
 
 // Workspace is a root module whose backend is a state on a daemon.
@@ -60,4 +62,22 @@ func (w *Workspace) IaC(ctx context.Context, args ...string) (string, error) {
 // Run runs kl.
 func (w *Workspace) Run(ctx context.Context, args ...string) (string, error) {
 	return w.Command(w.Kl, args...).Output(ctx)
+}
+
+var changeHeading = regexp.MustCompile(`(?m)^ *# (\S+ (will|must) be .*)$`)
+
+// ChangesIn lists, sorted, what the text of a plan says will happen.
+func ChangesIn(plan string) (changes []string) {
+	for _, match := range changeHeading.FindAllStringSubmatch(plan, -1) {
+		changes = append(changes, match[1])
+	}
+	return slices.Sorted(slices.Values(changes))
+}
+
+// AnyBinary returns tofu or, if that is missing, terraform.
+func AnyBinary() string {
+	if _, err := Tool("tofu"); err != nil {
+		return "terraform"
+	}
+	return "tofu"
 }

@@ -1,0 +1,49 @@
+groups:
+  - name: kld
+    rules:
+      - alert: KldDown
+        expr: up{job="kld"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+      - alert: KldDatabaseUnavailable
+        expr: sum by (instance) (rate(kld_http_request_duration_seconds_count{code="503"}[2m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach PostgreSQL. Applies give up after about two minutes."
+      - alert: KldDiskFull
+        expr: sum(kld_http_request_duration_seconds_count{code="507"} unless kld_http_request_duration_seconds_count offset 10m) > 0
+          or sum(increase(kld_http_request_duration_seconds_count{code="507"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: PostgreSQL's disk is full, and writes are refused.
+      - alert: KldInternalErrors
+        expr: sum by (instance) (increase(kld_http_request_duration_seconds_count{code="500"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests failed on {{ $labels.instance }}; its log has the cause."
+      - alert: KldSaveKept
+        expr: sum(increase(kld_kept_saves_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A save could not be merged, so resources may be unrecorded. `kl audit --action recovery` names the state, and `kl recover` merges it.
+      - alert: KldMostPlansFallBack
+        expr: sum(increase(kld_scoped_plans_total{mode="full"}[6h])) > 10
+          and sum(increase(kld_scoped_plans_total{mode="full"}[6h])) / sum(increase(kld_scoped_plans_total[6h])) > 0.25
+        labels: {severity: info}
+        annotations:
+          summary: Over a quarter of plans run on the whole state. The dashboard shows the reasons.
+      - alert: KldCacheTooSmall
+        expr: rate(kld_graph_cache_evictions_total[15m]) > 0.1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} keeps reloading graphs; raise --cache-size."
+      - alert: KldPoolExhausted
+        expr: rate(kld_db_connection_wait_seconds_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests on {{ $labels.instance }} wait for connections; raise pool_max_conns, or add a daemon."
