@@ -166,6 +166,6 @@ func (a *app) printReason(r reason.Reason) {
 	}
 	a.Notef("[%s] %s%s", r.Code, where, r.Message)
 	if r.Remedy != "" {
-		a.Notef("  remedy: %s", r.Remedy)
+		a.Notef("  what to do: %s", r.Remedy)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -39,6 +40,10 @@ func Main(args []string, streams ui.Streams) int {
 	// Later signals are swallowed: kl must live to see the binary save, and to remove its scratch directory.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
+	// Most of what kl allocates is the parsed configuration, which it keeps to the end.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
 	a := &app{Streams: streams}
 	root := a.newRoot()
 	root.SetArgs(withDoubleDashes(root, args))

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -26,10 +27,7 @@ import (
 )
 
 func serve(ctx context.Context, o serveOptions) error {
-	// A state in memory is a few large blocks without pointers, so collecting early is cheap.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	defer tuneCollector()()
 	operator, err := o.operatorTokens()
 	if err != nil {
 		return err
@@ -82,6 +80,18 @@ func serve(ctx context.Context, o serveOptions) error {
 		return nil
 	})
 	return group.Wait()
+}
+
+// tuneCollector keeps the peak close to the size of the state in flight. That is a few large
+// blocks without pointers, so collecting early is cheap. The ballast, which is never touched
+// and so takes no real memory, keeps a small heap from being collected all the time.
+func tuneCollector() (release func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	debug.SetGCPercent(20)
+	ballast := make([]byte, 48<<20)
+	return func() { runtime.KeepAlive(ballast) }
 }
 
 func serveUntilClosed(web *http.Server, listener net.Listener) (err error) {

@@ -10,7 +10,7 @@ import (
 	"kld/pkg/addr"
 )
 
-const nothingToDo = "none: a full plan would look at them too"
+const nothingToDo = "nothing; a full plan would look at them too"
 
 // Change is what a plan does to one block. Moves, imports, forgets and drift count.
 type Change struct {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"kld/internal/reason"
@@ -51,13 +52,18 @@ func mentionsOf(nodes []*refgraph.Node, dirs tfconfig.Dirs, withStrings bool) (f
 }
 
 // templateHolds reports whether a template that a mention may name holds one of some words.
-func (m mention) templateHolds(words ...string) bool {
+// A path that begins with something computed is looked for in the root module's directory.
+func (m mention) templateHolds(dirs tfconfig.Dirs, words ...string) bool {
 	if m.Function != "templatefile" {
 		return false
 	}
 	files := []string{m.Glob()}
+	if strings.HasPrefix(files[0], "*") {
+		files[0] = dirs.Root + "/" + files[0]
+	}
 	if !m.Static() {
-		files, _ = filepath.Glob(m.Glob()) // a path that is no pattern matches nothing
+		files, _ = filepath.Glob(files[0]) // a path that is no pattern matches nothing
+		files = slices.DeleteFunc(files, func(file string) bool { return tfconfig.IsConfigFile(file) || filepath.Ext(file) == ".md" })
 	}
 	return slices.ContainsFunc(files, func(file string) bool {
 		text, _ := os.ReadFile(file) // the binary reports a missing template
@@ -85,7 +91,7 @@ func newFileReaders(graph *refgraph.Graph, dirs tfconfig.Dirs) *fileReaders {
 	}
 	r.nested = sync.OnceValue(func() []mention {
 		return slices.DeleteFunc(slices.Clone(r.byFunction()), func(m mention) bool {
-			return !m.templateHolds("file(", "fileset(", "fileexists(", "filebase64", "filesha", "filemd5(")
+			return !m.templateHolds(dirs, "file(", "fileset(", "fileexists(", "filebase64", "filesha", "filemd5(")
 		})
 	})
 	return r
@@ -120,7 +126,7 @@ func (s *Scope) PathHazard(dirs tfconfig.Dirs, linkedCwd bool) error {
 	for _, m := range mentionsOf(nodes, dirs, true) {
 		readsNow := m.Function == "" && m.node.IsResource(addr.Data) && m.item.Name != "working_dir"
 		switch {
-		case m.templateHolds("abspath"):
+		case m.templateHolds(dirs, "abspath("):
 			return hazard(m.item, "call abspath outside the template, and pass its result in", "a template calls abspath")
 		case readsNow && m.Static() && (m.MayBeConfigIn(dirs.Root) || m.Glob() == dirs.Root):
 			return hazard(m.item, "keep what it reads in a subdirectory", "a data source reads the root module's own files, which a slice cuts")

@@ -77,12 +77,13 @@ func ReadFile(path string) (*File, error) {
 }
 
 type reader struct {
-	dec     *jsontext.Decoder
-	limits  Limits
-	file    *File
-	objects int
-	scratch []byte
-	arena   []byte
+	dec          *jsontext.Decoder
+	limits       Limits
+	file         *File
+	objects      int
+	objectBuffer []Object
+	scratch      []byte
+	arena        []byte
 }
 
 // watchedReader remembers why its source failed, which the decoder can report as bad syntax.

@@ -12,7 +12,7 @@ import (
 )
 
 func (r *reader) readResource() error {
-	var objects []Object
+	objects := r.objectBuffer[:0]
 	header, err := r.readObject("a resource", func(name string) ([]byte, error) {
 		if name != "instances" {
 			return r.readValue()
@@ -26,6 +26,8 @@ func (r *reader) readResource() error {
 	if err != nil {
 		return err
 	}
+	// The buffer is reused, and a copy has no spare room.
+	r.objectBuffer, objects = objects, append([]Object(nil), objects...)
 	address, err := addressOf(header)
 	if err != nil {
 		return fmt.Errorf("resource %d of the state: %w", len(r.file.Resources)+1, err)

@@ -1,0 +1,822 @@
+openapi: 3.0.3
+info:
+  title: kld
+  version: "1"
+  description: x-least-caller is the least role, or kind of caller, that a route admits. api.md has the rules that routes share.
+security: [{bearer: []}, {basic: []}]
+paths:
+  /healthz:
+    get:
+      summary: The process lives
+      x-least-caller: anyone
+      security: []
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      summary: PostgreSQL answers
+      x-least-caller: anyone
+      security: []
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      x-least-caller: anyone
+      security: []
+      responses:
+        "200": {description: OK, content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    x-lock: LOCK with a Lock takes the lock. It needs the write role.
+    x-unlock: UNLOCK with a Lock releases it, and without a body forces it. It needs the write role.
+    get:
+      summary: Read the state
+      x-least-caller: read
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Write the state
+      x-least-caller: write
+      parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/applyQuery"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Version"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Hide the state
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/ID"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/lock:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Take the lock
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Lock"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Release the lock, as UNLOCK does
+      x-least-caller: write
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/status:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: The head, the lock, running applies and kept saves
+      x-least-caller: view
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/versions:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List versions, newest first
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Versions"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/versions/{version}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/version"}]
+    get:
+      summary: Read a version, by number or RFC 3339 time
+      x-least-caller: read
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/closure:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: What some addresses reach
+      x-least-caller: view
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClosureRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Closure"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/slice:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: A closure with its rows
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClosureRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Slice"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/survey:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Find what a configuration does not declare
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SurveyRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Survey"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/plans:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Report a plan, for the metrics
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PlanReport"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/origins:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Record which files declare what
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Provenance"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List applies, newest first
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Applies"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Take the reservations of a plan
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/BeginApply"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Lease"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies/{apply}/heartbeat:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/apply"}]
+    post:
+      summary: Renew the lease
+      x-least-caller: write
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Lease"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies/{apply}/finish:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/apply"}]
+    post:
+      summary: Record the outcome, or abort
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/FinishApply"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Apply"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies/{apply}/state:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/apply"}]
+    get:
+      summary: Read the slice; the apply's own token may too
+      x-least-caller: write
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Save the slice; the apply's own token may too
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies/{apply}/lock:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/apply"}]
+    post:
+      summary: Renew the lease; the apply's own token may too
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Lock"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Lease"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Free the reservations; the apply's own token may too
+      x-least-caller: write
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/resources:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List instances
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/type"}, {$ref: "#/components/parameters/module"}, {$ref: "#/components/parameters/provider"}, {$ref: "#/components/parameters/pattern"}, {$ref: "#/components/parameters/attribute"}, {$ref: "#/components/parameters/at"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resources"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/resource:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Describe one instance
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/address"}, {$ref: "#/components/parameters/at"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resource"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/history:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List the changes to one instance, newest first
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/address"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/diff:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Compare two versions; a page counts blocks
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/from"}, {$ref: "#/components/parameters/to"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/rollback:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Preview or apply a rollback
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RollbackRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/recoveries:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Upload a save for recovery
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/KeptSave"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/recoveries/{recovery}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/recovery"}]
+    get:
+      summary: Read a kept save
+      x-least-caller: read
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Dismiss a kept save
+      x-least-caller: write
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/recoveries/{recovery}/merge:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/recovery"}]
+    post:
+      summary: Preview or apply its merge
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MergeRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/whoami:
+    get:
+      summary: The caller and its roles
+      x-least-caller: any token
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments:
+    get:
+      summary: List the environments that the caller reaches
+      x-least-caller: any token
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Environments"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create an environment
+      x-least-caller: operator
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Name"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Name"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/states:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: List states
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/deleted"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/States"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/resources:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: List instances across states
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/type"}, {$ref: "#/components/parameters/module"}, {$ref: "#/components/parameters/provider"}, {$ref: "#/components/parameters/pattern"}, {$ref: "#/components/parameters/attribute"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resources"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/audit:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: The environment's audit trail
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/grants:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: List grants
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Grants"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/grants/{member}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/member"}]
+    put:
+      summary: Give a role
+      x-least-caller: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/GrantRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Take it away
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/members:
+    get:
+      summary: List members
+      x-least-caller: operator
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Members"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Add a member
+      x-least-caller: operator
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Name"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Name"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/members/{member}:
+    parameters: [{$ref: "#/components/parameters/member"}]
+    delete:
+      summary: Remove a member, with grants and tokens
+      x-least-caller: operator
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tokens:
+    get:
+      summary: List the tokens that the caller manages
+      x-least-caller: any token
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Tokens"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a token; a personal one needs the operator
+      x-least-caller: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tokens/{token}:
+    parameters: [{$ref: "#/components/parameters/token"}]
+    delete:
+      summary: Revoke a token by id; members may revoke their own
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/audit:
+    get:
+      summary: The whole audit trail
+      x-least-caller: operator
+      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic}
+  responses:
+    Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+  parameters:
+    environment: {name: environment, in: path, required: true, schema: {type: string}}
+    state: {name: state, in: path, required: true, schema: {type: string}}
+    version: {name: version, in: path, required: true, schema: {type: string}}
+    apply: {name: apply, in: path, required: true, schema: {type: string}}
+    recovery: {name: recovery, in: path, required: true, schema: {type: string}}
+    member: {name: member, in: path, required: true, schema: {type: string}}
+    token: {name: token, in: path, required: true, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer}, description: "Items on a page"}
+    cursor: {name: cursor, in: query, schema: {type: string}, description: "The `next` of the page before"}
+    ID: {name: ID, in: query, schema: {type: string}, description: "The lock that the writer holds"}
+    applyQuery: {name: apply, in: query, schema: {type: string}, description: "The full apply that the version belongs to"}
+    type: {name: type, in: query, schema: {type: string}, description: "A resource type"}
+    module: {name: module, in: query, schema: {type: string}, description: "A module, and those below it"}
+    provider: {name: provider, in: query, schema: {type: string}, description: "A type, a source or an address; `.ALIAS` may follow"}
+    pattern: {name: address, in: query, schema: {type: string}, description: "An address, with * for any text"}
+    attribute: {name: attribute, in: query, schema: {type: string}, description: "PATH=VALUE; may be repeated; needs the read role"}
+    at: {name: at, in: query, schema: {type: string}, description: "A version number or an RFC 3339 time"}
+    address: {name: address, in: query, required: true, schema: {type: string}, description: "The address of an instance"}
+    from: {name: from, in: query, required: true, schema: {type: string}, description: "A version or a time"}
+    to: {name: to, in: query, schema: {type: string}, description: "A version or a time; by default the head"}
+    deleted: {name: deleted, in: query, schema: {type: string}, description: "true to list deleted states too"}
+    stateQuery: {name: state, in: query, schema: {type: string}, description: "A state's name"}
+    actor: {name: actor, in: query, schema: {type: string}, description: "An actor"}
+    action: {name: action, in: query, schema: {type: string}, description: "The start of an action"}
+  schemas:
+    Empty:
+      type: object
+    StateFile:
+      type: object
+      properties:
+        version: {type: integer}
+        serial: {type: integer}
+        lineage: {type: string}
+    Lock:
+      type: object
+      properties:
+        ID: {type: string}
+        Operation: {type: string}
+        Info: {type: string}
+        Who: {type: string}
+        Version: {type: string}
+        Created: {type: string}
+        Path: {type: string}
+    Error:
+      type: object
+      properties:
+        error: {$ref: "#/components/schemas/ErrorDetail"}
+    ErrorDetail:
+      type: object
+      properties:
+        code: {type: string}
+        message: {type: string}
+        suggestions: {type: array, items: {type: string}}
+    Size:
+      type: object
+      properties:
+        instances: {type: integer}
+        bytes: {type: integer}
+    Version:
+      type: object
+      properties:
+        version: {type: integer}
+        commit: {type: string}
+        serial: {type: integer}
+        lineage: {type: string}
+        format: {type: string, enum: [v4, v3, encrypted]}
+        kind: {type: string, enum: [write, apply, rollback, recover]}
+        actor: {type: string}
+        apply: {type: string}
+        created_at: {type: string}
+        instances: {type: integer}
+        bytes: {type: integer}
+    Versions:
+      type: object
+      properties:
+        versions: {type: array, items: {$ref: "#/components/schemas/Version"}}
+        deleted: {type: boolean}
+        next: {type: string}
+    State:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Version"}]
+      properties:
+        environment: {type: string}
+        name: {type: string}
+        deleted: {type: boolean}
+    States:
+      type: object
+      properties:
+        states: {type: array, items: {$ref: "#/components/schemas/State"}}
+        next: {type: string}
+    HeldLock:
+      type: object
+      properties:
+        id: {type: string}
+        actor: {type: string}
+        who: {type: string}
+        operation: {type: string}
+        since: {type: string}
+    Status:
+      type: object
+      properties:
+        head: {$ref: "#/components/schemas/State"}
+        lock: {$ref: "#/components/schemas/HeldLock"}
+        applies: {type: array, items: {$ref: "#/components/schemas/Apply"}}
+        recoveries: {type: array, items: {$ref: "#/components/schemas/Recovery"}}
+    ClosureRequest:
+      type: object
+      properties:
+        addresses: {type: array, items: {type: string}}
+        direction: {type: string, enum: [dependencies, dependents, both]}
+        exclude: {type: array, items: {type: string}}
+        depth: {type: integer}
+        limit: {type: integer}
+        brief: {type: boolean}
+        outputs: {type: array, items: {type: string}}
+    ClosureBlock:
+      type: object
+      properties:
+        address: {type: string}
+        why: {type: string, enum: [requested, dependency, dependent]}
+        via: {type: string}
+        provider: {type: string}
+        dependencies: {type: array, items: {type: string}}
+    Closure:
+      type: object
+      properties:
+        version: {type: integer}
+        commit: {type: string}
+        resources: {type: array, items: {type: string}}
+        missing: {type: array, items: {type: string}}
+        blocks: {type: array, items: {$ref: "#/components/schemas/ClosureBlock"}}
+        omitted: {type: integer}
+    Slice:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Closure"}]
+      properties:
+        state: {$ref: "#/components/schemas/StateFile"}
+        slice: {$ref: "#/components/schemas/Size"}
+        trunk: {$ref: "#/components/schemas/Size"}
+    DeclaredModule:
+      type: object
+      properties:
+        blocks: {type: array, items: {type: string}}
+        calls: {type: object}
+    SurveyRequest:
+      type: object
+      properties:
+        modules: {type: array, items: {$ref: "#/components/schemas/DeclaredModule"}}
+        outputs: {type: array, items: {type: string}}
+        paths: {type: array, items: {type: string}}
+    Origin:
+      type: object
+      properties:
+        symbol: {type: string}
+        file: {type: string}
+        source: {type: string}
+    Survey:
+      type: object
+      properties:
+        head: {$ref: "#/components/schemas/Version"}
+        orphans: {type: array, items: {type: string}}
+        orphan_outputs: {type: array, items: {type: string}}
+        origins: {type: array, items: {$ref: "#/components/schemas/Origin"}}
+    PlanReport:
+      type: object
+      properties:
+        mode: {type: string, enum: [reduced, widened, full]}
+        reasons: {type: array, items: {type: string}}
+    Provenance:
+      type: object
+      properties:
+        origins: {type: array, items: {$ref: "#/components/schemas/Origin"}}
+        forget: {type: array, items: {type: string}}
+    Selection:
+      type: object
+      properties:
+        blocks: {type: array, items: {type: string}}
+        outputs: {type: array, items: {type: string}}
+    BeginApply:
+      type: object
+      properties:
+        id: {type: string}
+        mode: {type: string, enum: [reduced, widened, full]}
+        scope: {type: array, items: {type: string}}
+        version: {type: integer}
+        commit: {type: string}
+        serial: {type: integer}
+        writes: {$ref: "#/components/schemas/Selection"}
+        reads: {$ref: "#/components/schemas/Selection"}
+        checks: {type: array, items: {type: string}}
+        who: {type: string}
+        token_hash: {type: string}
+    Lease:
+      type: object
+      properties:
+        lease_seconds: {type: number}
+    FinishApply:
+      type: object
+      properties:
+        outcome: {type: string, enum: [succeeded, failed, interrupted, aborted]}
+    Apply:
+      type: object
+      properties:
+        id: {type: string}
+        actor: {type: string}
+        who: {type: string}
+        mode: {type: string}
+        scope: {type: array, items: {type: string}}
+        outcome: {type: string, enum: [running, expired, released, succeeded, failed, interrupted, aborted]}
+        base_version: {type: integer}
+        versions: {type: array, items: {type: integer}}
+        started_at: {type: string}
+        ended_at: {type: string}
+        exclusive: {type: integer}
+        shared: {type: integer}
+    Applies:
+      type: object
+      properties:
+        applies: {type: array, items: {$ref: "#/components/schemas/Apply"}}
+        next: {type: string}
+    Instance:
+      type: object
+      properties:
+        state: {type: string}
+        address: {type: string}
+        type: {type: string}
+        provider: {type: string}
+        tainted: {type: boolean}
+        deposed: {type: string}
+        since_version: {type: integer}
+    Resources:
+      type: object
+      properties:
+        version: {type: integer}
+        resources: {type: array, items: {$ref: "#/components/schemas/Instance"}}
+        next: {type: string}
+    Resource:
+      type: object
+      properties:
+        version: {type: integer}
+        address: {type: string}
+        instance: {type: object}
+        deposed: {type: array, items: {type: object}}
+        provider: {type: string}
+        dependencies: {type: array, items: {type: string}}
+        dependents: {type: array, items: {type: string}}
+        more_dependents: {type: integer}
+        files: {type: array, items: {type: string}}
+    AttributeChange:
+      type: object
+      properties:
+        path: {type: string}
+        before: {}
+        after: {}
+        sensitive: {type: boolean}
+    HistoryEvent:
+      type: object
+      properties:
+        version: {type: integer}
+        change: {type: string, enum: [create, update, delete]}
+        created_at: {type: string}
+        actor: {type: string}
+        kind: {type: string}
+        attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+    History:
+      type: object
+      properties:
+        history: {type: array, items: {$ref: "#/components/schemas/HistoryEvent"}}
+        next: {type: string}
+    Difference:
+      type: object
+      properties:
+        address: {type: string}
+        change: {type: string, enum: [create, update, delete]}
+        attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+    Diff:
+      type: object
+      properties:
+        from: {type: integer}
+        to: {type: integer}
+        changes: {type: array, items: {$ref: "#/components/schemas/Difference"}}
+        next: {type: string}
+    RollbackRequest:
+      type: object
+      properties:
+        addresses: {type: array, items: {type: string}}
+        whole_state: {type: boolean}
+        to: {type: integer}
+        apply: {type: boolean}
+        expect_version: {type: integer}
+    MergeRequest:
+      type: object
+      properties:
+        apply: {type: boolean}
+        prefer: {type: string, enum: [save, state]}
+        expect_version: {type: integer}
+    RepairChange:
+      type: object
+      properties:
+        address: {type: string}
+        action: {type: string, enum: [restore, replace, remove, no-op]}
+        attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+        conflict: {type: boolean}
+    Repair:
+      type: object
+      properties:
+        current_version: {type: integer}
+        target_version: {type: integer}
+        applied: {type: boolean}
+        new_version: {type: integer}
+        changes: {type: array, items: {$ref: "#/components/schemas/RepairChange"}}
+        omitted: {type: integer}
+        warnings: {type: array, items: {type: string}}
+        notice: {type: string}
+    KeptSave:
+      type: object
+      properties:
+        id: {type: string}
+    Recovery:
+      type: object
+      properties:
+        id: {type: string}
+        apply: {type: string}
+        lock_id: {type: string}
+        actor: {type: string}
+        reason: {type: string}
+        instances: {type: integer}
+        created_at: {type: string}
+    Caller:
+      type: object
+      properties:
+        kind: {type: string}
+        actor: {type: string}
+        token_id: {type: string}
+        roles: {type: object}
+    Name:
+      type: object
+      properties:
+        name: {type: string}
+    Named:
+      type: object
+      properties:
+        name: {type: string}
+        created_at: {type: string}
+    Environments:
+      type: object
+      properties:
+        environments: {type: array, items: {$ref: "#/components/schemas/Named"}}
+        next: {type: string}
+    Members:
+      type: object
+      properties:
+        members: {type: array, items: {$ref: "#/components/schemas/Named"}}
+        next: {type: string}
+    GrantRequest:
+      type: object
+      properties:
+        role: {type: string, enum: [view, read, write, admin]}
+    Grant:
+      type: object
+      properties:
+        environment: {type: string}
+        member: {type: string}
+        role: {type: string}
+    Grants:
+      type: object
+      properties:
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+        next: {type: string}
+    TokenRequest:
+      type: object
+      properties:
+        kind: {type: string, enum: [automation, personal]}
+        environment: {type: string}
+        role: {type: string}
+        member: {type: string}
+        description: {type: string}
+        expires_at: {type: string}
+    Token:
+      type: object
+      allOf: [{$ref: "#/components/schemas/TokenRequest"}]
+      properties:
+        id: {type: string}
+        created_by: {type: string}
+        created_at: {type: string}
+        last_used_at: {type: string}
+        token: {type: string}
+    Tokens:
+      type: object
+      properties:
+        tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        next: {type: string}
+    AuditEvent:
+      type: object
+      properties:
+        id: {type: integer}
+        at: {type: string}
+        actor: {type: string}
+        action: {type: string}
+        environment: {type: string}
+        state: {type: string}
+        detail: {type: string}
+    Audit:
+      type: object
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/AuditEvent"}}
+        next: {type: string}
