@@ -34,7 +34,7 @@ func (s *subject) measureGraph() error {
 		s.check(err)
 	})
 	if s.err != nil {
-		return nil
+		return s.err
 	}
 	s.record(graphBytes, byteCount, (liveHeap()-before)/float64(head.Instances))
 	s.record(graphEstimate, byteCount, float64(g.Bytes())/float64(head.Instances))

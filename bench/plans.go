@@ -70,7 +70,7 @@ func (s *subject) measurePlans() (err error) {
 		s.check(err)
 		s.require(strings.Contains(said, fmt.Sprintf(" %d changed", len(b.changes))), "the apply said: %.200s", said)
 	})
-	return nil
+	return s.err
 }
 
 func (b *planBench) measureFetches(state string) {

@@ -54,7 +54,7 @@ CREATE TABLE kld.resources (
     to_version   bigint,
     instances    bigint NOT NULL,
     bytes        bigint NOT NULL,
-    digest       bytea NOT NULL,            -- of the header and all instances
+    digest       bytea NOT NULL,            -- the header's and all instances', combined
     block        text COLLATE "C" NOT NULL, -- the address without keys
     module_key   text COLLATE "C" NOT NULL, -- tells the module instances of a block apart
     address      text COLLATE "C" NOT NULL,

@@ -24,8 +24,8 @@ func TestMain(m *testing.M) { labtest.Main(m) }
 
 var app = lab.StatePath("app")
 
-func ownPostgres(t *testing.T, settings ...string) *lab.Postgres {
-	p := must.Get(labtest.Lab.StartPostgres(settings...))(t)
+func ownPostgres(t *testing.T) *lab.Postgres {
+	p := must.Get(labtest.Lab.StartPostgres())(t)
 	t.Cleanup(p.Kill)
 	return p
 }

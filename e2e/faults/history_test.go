@@ -223,7 +223,7 @@ func TestSoak(t *testing.T) {
 	}
 	daemon := labtest.Daemon(t, url, "--log-level", "warn")
 	slack := map[string]float64{"go_goroutines": 15, "go_memstats_heap_alloc_bytes": 8 << 20, "process_open_fds": 25}
-	checkHistory(t, []*lab.Daemon{daemon}, url, func(c *clients) {
+	checkHistory(t, []*lab.Daemon{daemon}, url, func(*clients) {
 		// The least of many readings is what the daemon really holds on to.
 		lowest := func() map[string]float64 {
 			least := map[string]float64{}

@@ -23,6 +23,26 @@ func TestMask(t *testing.T) {
 	must.Hold(t, masked, `"i-1"`, `["plain","(sensitive)"]`, `"token_ttl":null`, `"1.2.3.4"`)
 }
 
+func TestMaskFindsEveryForm(t *testing.T) {
+	mark := func(steps ...string) string {
+		return `,"sensitive_attributes":[[{"value":"` + strings.Join(steps, `"},{"value":"`) + `"}]]`
+	}
+	for _, fields := range []string{
+		`"attributes":{"nest":[{"dyn":{"value":{"k":"hidden"},"type":["map","string"]}}]}` + mark("nest", "0", "dyn", "k"),
+		`"attributes":{"cfg":{"type":"string","value":"hidden"}}` + mark("cfg", "value"),
+		`"attributes":{"m":{"value":{"hidden":1},"type":["object",{"hidden":"number"}]}}` + mark("m"),
+		`"attributes":{"a":"hidden"},"identity":{"copy":"hidden"}` + mark("a"),
+		`"attributes":{"env":[{"name":"DB_PASSWORD","value":"hidden"}]}`,
+	} {
+		object := []byte("{" + fields + "}")
+		changes := attrs.Diff(nil, object)
+		attrs.MaskChanges(changes)
+		if shown := string(attrs.Mask(object)) + string(must.Get(json.Marshal(changes))(t)); strings.Contains(shown, "hidden") {
+			t.Error(shown)
+		}
+	}
+}
+
 func TestMaskOnARealState(t *testing.T) {
 	var state struct {
 		Resources []struct{ Instances []json.RawMessage }

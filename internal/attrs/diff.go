@@ -21,35 +21,39 @@ type Change struct {
 }
 
 // Diff compares two instance objects. Either may be nil.
-func Diff(before, after []byte) []Change { return diff(objectLeaves(before), objectLeaves(after)) }
+func Diff(before, after []byte) []Change {
+	// What either side marks is hidden on both.
+	marked := marksOf(before, after)
+	return diff(objectLeaves(before, marked), objectLeaves(after, marked))
+}
 
 // DiffOutput compares two root outputs. Either may be nil.
 func DiffOutput(name string, before, after []byte) []Change {
-	return diff(outputLeaves(name, before), outputLeaves(name, after))
+	sensitive := gjson.GetBytes(before, "sensitive").Bool() || gjson.GetBytes(after, "sensitive").Bool() || secretName.MatchString(name)
+	return diff(outputLeaves(before, sensitive), outputLeaves(after, sensitive))
 }
 
-func objectLeaves(object []byte) []Leaf {
-	leaves := Attributes(object)
+func objectLeaves(object []byte, marked marks) []Leaf {
+	leaves := leavesOf(object, marked, "attributes", "attributes_flat")
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
 		if !slices.Contains([]string{"attributes", "attributes_flat", "index_key"}, key.Str) && !holdsNothing(value.Raw) {
 			path := "(" + key.Str + ")"
-			leaves = append(leaves, Leaf{Path: path, Raw: value.Raw, steps: []string{path}, Sensitive: key.Str == "private"})
+			leaves = append(leaves, Leaf{Path: path, Raw: value.Raw, steps: []string{path}, Sensitive: key.Str == "private" || key.Str == "identity" && len(marked) > 0})
 		}
 		return true
 	})
 	return leaves
 }
 
-func outputLeaves(name string, output []byte) []Leaf {
+func outputLeaves(output []byte, sensitive bool) []Leaf {
 	if output == nil {
 		return nil
 	}
-	var f flattener
+	f := flattener{marked: marks{"value": sensitive}}
 	f.walk("value", []string{"value"}, gjson.GetBytes(output, "value"))
-	f.markSensitive(gjson.Result{})
-	sensitive := gjson.GetBytes(output, "sensitive").Bool() || secretName.MatchString(name)
-	for i := range f.leaves {
-		f.leaves[i].Sensitive = f.leaves[i].Sensitive || sensitive
+	markSecrets(f.leaves)
+	if flag := gjson.GetBytes(output, "sensitive"); flag.Exists() {
+		f.leaves = append(f.leaves, Leaf{Path: "(sensitive)", Raw: flag.Raw, steps: []string{"(sensitive)"}})
 	}
 	return f.leaves
 }

@@ -28,21 +28,32 @@ type Leaf struct {
 }
 
 // Attributes returns the leaves of an instance object's attributes, in the order of the file.
+// What the state marks as sensitive is one leaf, since even its keys are secret.
 func Attributes(object []byte) []Leaf {
-	var f flattener
-	top := gjson.ParseBytes(object)
-	f.attributes(top)
-	f.markSensitive(top)
+	return leavesOf(object, marksOf(object), "attributes", "attributes_flat")
+}
+
+func leavesOf(object []byte, marked marks, fields ...string) []Leaf {
+	f := flattener{marked: marked}
+	f.flatten(object, fields...)
+	markSecrets(f.leaves)
 	return f.leaves
 }
 
-type flattener struct{ leaves []Leaf }
+type flattener struct {
+	marked marks
+	leaves []Leaf
+}
 
-func (f *flattener) attributes(object gjson.Result) {
-	object.ForEach(func(field, attributes gjson.Result) bool {
-		if (field.Str == "attributes" || field.Str == "attributes_flat") && attributes.IsObject() {
+func (f *flattener) flatten(object []byte, fields ...string) {
+	gjson.ParseBytes(object).ForEach(func(field, attributes gjson.Result) bool {
+		if slices.Contains(fields, field.Str) && attributes.IsObject() {
 			attributes.ForEach(func(name, value gjson.Result) bool {
-				f.walk(name.Str, []string{name.Str}, unwrap(value))
+				if steps := []string{name.Str}; f.marked.has(steps) || f.marked.has([]string{name.Str, "value"}) {
+					f.walk(name.Str, steps, value)
+				} else {
+					f.walk(name.Str, steps, unwrap(value))
+				}
 				return true
 			})
 		}
@@ -74,7 +85,10 @@ var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 
 func (f *flattener) walk(path string, steps []string, value gjson.Result) {
 	count, isArray := 0, value.IsArray()
-	if value.Type == gjson.JSON && len(steps) < maxDepth {
+	marked := f.marked.has(steps) && !holdsNothing(value.Raw)
+	if value.Type == gjson.JSON && len(steps) < maxDepth && !marked {
+		first := len(f.leaves)
+		defer func() { markNamedValue(value, steps, f.leaves[first:]) }()
 		value.ForEach(func(key, member gjson.Result) bool {
 			step, suffix := key.Str, "."+key.Str
 			if isArray {
@@ -89,7 +103,7 @@ func (f *flattener) walk(path string, steps []string, value gjson.Result) {
 		})
 	}
 	if count == 0 {
-		f.leaves = append(f.leaves, Leaf{Path: path, Raw: value.Raw, steps: steps, offset: value.Index})
+		f.leaves = append(f.leaves, Leaf{Path: path, Raw: value.Raw, Sensitive: marked, steps: steps, offset: value.Index})
 	}
 }
 
@@ -102,7 +116,7 @@ func Matcher(path, value string) func(object []byte) bool {
 			return false
 		}
 		var f flattener
-		f.attributes(gjson.ParseBytes(object))
+		f.flatten(object, "attributes", "attributes_flat")
 		return slices.ContainsFunc(f.leaves, func(leaf Leaf) bool {
 			return (leaf.Path == path || strings.Join(leaf.steps, ".") == path) && textOf(leaf.Raw) == value
 		})

@@ -18,52 +18,91 @@ var (
 		`\bkld_[a-z]{3}_\w{20}|\beyJ[\w-]{10,}\.eyJ|(?i:(password|secret|token)\\?"?\s*[:=])`)
 )
 
-// markSensitive also finds copies of a sensitive value, which a state leaves unmarked.
-func (f *flattener) markSensitive(object gjson.Result) {
-	marked := map[string]bool{}
-	for _, path := range object.Get("sensitive_attributes").Array() {
-		var steps []string
-		for _, step := range path.Array() {
-			steps = append(steps, unwrap(step.Get("value")).String())
-		}
-		marked[strings.Join(steps, "\x00")] = true
-	}
-	secrets := map[string]bool{}
-	for i := range f.leaves {
-		leaf := &f.leaves[i]
-		if holdsNothing(leaf.Raw) {
-			continue
-		}
-		for depth := range len(leaf.steps) + 1 {
-			leaf.Sensitive = leaf.Sensitive || marked[strings.Join(leaf.steps[:depth], "\x00")]
-		}
-		isFlag := leaf.Raw == "true" || leaf.Raw == "false"
-		if !isFlag && (slices.ContainsFunc(leaf.steps, secretName.MatchString) || secretValue.MatchString(leaf.Raw)) {
-			leaf.Sensitive = true
-		}
-		if leaf.Sensitive && !isFlag {
-			secrets[textOf(leaf.Raw)] = true
+// marks are the paths of "sensitive_attributes".
+type marks map[string]bool
+
+func marksOf(objects ...[]byte) marks {
+	marked := marks{}
+	for _, object := range objects {
+		for _, path := range gjson.GetBytes(object, "sensitive_attributes").Array() {
+			var steps []string
+			for _, step := range path.Array() {
+				steps = append(steps, unwrap(step.Get("value")).String())
+			}
+			marked[strings.Join(steps, "\x00")] = true
 		}
 	}
-	var embeddable []string
-	for secret := range secrets {
-		if len(secret) >= 6 && len(embeddable) < 200 {
-			embeddable = append(embeddable, secret)
+	return marked
+}
+
+// has allows for the "value" step that storage adds below an attribute of any type, and that marks leave out.
+func (m marks) has(steps []string) bool {
+	if len(m) == 0 {
+		return false
+	}
+	if m[""] || m[strings.Join(steps, "\x00")] {
+		return true
+	}
+	for i, step := range steps {
+		if step == "value" && m[strings.Join(slices.Concat(steps[:i], steps[i+1:]), "\x00")] {
+			return true
 		}
 	}
-	for i := range f.leaves {
-		text := textOf(f.leaves[i].Raw)
-		if secrets[text] || slices.ContainsFunc(embeddable, func(secret string) bool { return strings.Contains(text, secret) }) {
-			f.leaves[i].Sensitive = true
+	return false
+}
+
+// markNamedValue catches pairs such as {"name": "DB_PASSWORD", "value": "…"}.
+func markNamedValue(object gjson.Result, steps []string, leaves []Leaf) {
+	if !object.IsObject() || !strings.Contains(object.Raw, `"value"`) || !secretName.MatchString(object.Get("name").Str+" "+object.Get("key").Str) {
+		return
+	}
+	for i, leaf := range leaves {
+		if len(leaf.steps) > len(steps) && leaf.steps[len(steps)] == "value" && !holdsNothing(leaf.Raw) {
+			leaves[i].Sensitive = true
 		}
 	}
 }
+
+// markSecrets marks what looks like a secret, and the copies of secrets, which a state leaves unmarked.
+func markSecrets(leaves []Leaf) {
+	const minEmbedded, maxEmbedded = 6, 200
+	var (
+		secrets    = map[string]bool{}
+		embeddable []string
+	)
+	for i := range leaves {
+		leaf := &leaves[i]
+		if holdsNothing(leaf.Raw) || isFlag(leaf.Raw) {
+			continue
+		}
+		if leaf.Sensitive = leaf.Sensitive || slices.ContainsFunc(leaf.steps, secretName.MatchString) || secretValue.MatchString(leaf.Raw); !leaf.Sensitive {
+			continue
+		}
+		var parts flattener
+		parts.walk("", nil, unwrap(gjson.Parse(leaf.Raw)))
+		for _, part := range parts.leaves {
+			if text := textOf(part.Raw); !holdsNothing(part.Raw) && !isFlag(part.Raw) && !secrets[text] {
+				if secrets[text] = true; len(text) >= minEmbedded && len(embeddable) < maxEmbedded {
+					embeddable = append(embeddable, text)
+				}
+			}
+		}
+	}
+	for i := range leaves {
+		text := textOf(leaves[i].Raw)
+		if secrets[text] || slices.ContainsFunc(embeddable, func(secret string) bool { return strings.Contains(text, secret) }) {
+			leaves[i].Sensitive = true
+		}
+	}
+}
+
+func isFlag(raw string) bool { return raw == "true" || raw == "false" }
 
 func holdsNothing(raw string) bool { return raw == "null" || raw == `""` || raw == "[]" || raw == "{}" }
 
 // Mask returns an instance object with its sensitive values and its private data masked.
 func Mask(object []byte) []byte {
-	hidden := slices.DeleteFunc(Attributes(object), func(leaf Leaf) bool { return !leaf.Sensitive })
+	hidden := slices.DeleteFunc(leavesOf(object, marksOf(object), "attributes", "attributes_flat", "identity"), func(leaf Leaf) bool { return !leaf.Sensitive })
 	if private := gjson.GetBytes(object, "private"); private.Type == gjson.String {
 		hidden = append(hidden, Leaf{Raw: private.Raw, offset: private.Index})
 	}

@@ -103,7 +103,7 @@ func (a *app) applySaved(ctx context.Context, o applyOptions, path string) error
 	if err != nil {
 		return err
 	}
-	manifest, plan, err := planfile.Read(p.Workspace.Abs(path))
+	manifest, plan, err := planfile.Read(a.path(path))
 	switch {
 	case err != nil:
 		return err

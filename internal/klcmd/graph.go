@@ -117,5 +117,5 @@ func (a *app) showPath(ctx context.Context, state client.State, address string, 
 			})
 		}
 	}
-	return fmt.Errorf("neither of %s and %s depends on the other", ends[0], ends[1])
+	return fmt.Errorf("neither of %s and %s is among the nearest %d dependencies of the other", ends[0], ends[1], maxDrawn)
 }

@@ -63,7 +63,7 @@ the plan shows exactly what a full plan would. It leaves every other block alone
 			}
 			defer result.Close()
 			if out != "" {
-				if err := savePlan(p, result, p.Workspace.Abs(out)); err != nil {
+				if err := savePlan(p, result, a.path(out)); err != nil {
 					return err
 				}
 			}

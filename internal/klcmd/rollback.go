@@ -21,11 +21,12 @@ type repairFlags struct {
 func (f *repairFlags) register(cmd *cobra.Command) {
 	f.valueView.register(cmd)
 	cmd.Flags().BoolVar(&f.apply, "apply", false, "change the state; without it, only preview")
-	cmd.Flags().Int64Var(&f.expect, "expect-version", 0, "refuse unless the state is still at the version that was previewed")
+	cmd.Flags().Int64Var(&f.expect, "expect-version", -1, "refuse unless the state is still at the version that was previewed")
+	cmd.Flag("expect-version").DefValue = "0" // so that the help shows none
 }
 
 func (f *repairFlags) expected() *int64 {
-	if f.expect == 0 {
+	if f.expect < 0 {
 		return nil
 	}
 	return &f.expect

@@ -27,7 +27,7 @@ func (a *app) newStates() *cobra.Command {
 			found, err := c.States(ctx, cmp.Or(environment, c.environment, "default"), deleted)
 			return show(a, found, err, func() {
 				table(a, "state version written actor instances size status", found.States, func(s model.Snapshot) []string {
-					return []string{s.StateName.String(), strconv.FormatInt(s.Number, 10), ui.Time(s.CreatedAt), s.Actor, ui.Count(s.Instances), ui.Bytes(s.Bytes),
+					return []string{s.String(), strconv.FormatInt(s.Number, 10), ui.Time(s.CreatedAt), s.Actor, ui.Count(s.Instances), ui.Bytes(s.Bytes),
 						map[bool]string{true: "deleted"}[s.Deleted]}
 				})
 			})

@@ -32,8 +32,7 @@ func newSQL(db *database, streams ui.Streams) *cobra.Command {
 			if asJSON {
 				format = "json"
 			}
-			render, known := map[string]func(ui.Streams, store.Table) error{"table": printTable, "csv": printCSV, "json": printJSON}[format]
-			if !known {
+			if format != "table" && format != "csv" && format != "json" {
 				return fmt.Errorf("--format is table, csv or json, not %q", format)
 			}
 			if len(args) == 0 {
@@ -48,11 +47,7 @@ func newSQL(db *database, streams ui.Streams) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if len(table.Columns) == 0 {
-					streams.Notef("%s", table.Tag)
-					return nil
-				}
-				return render(streams, table)
+				return printRows(streams, format, table)
 			})
 		},
 	}
@@ -75,9 +70,18 @@ func cellsOf(table store.Table, clean func(string) string) [][]string {
 	return lines
 }
 
-func printTable(streams ui.Streams, table store.Table) error {
-	lines := cellsOf(table, func(cell string) string { return cell })
-	streams.Table(lines[0], lines[1:])
+func printRows(streams ui.Streams, format string, table store.Table) error {
+	switch {
+	case len(table.Columns) == 0:
+		streams.Notef("%s", table.Tag)
+	case format == "csv":
+		return printCSV(streams, table)
+	case format == "json":
+		return printJSON(streams, table)
+	default:
+		lines := cellsOf(table, func(cell string) string { return cell })
+		streams.Table(lines[0], lines[1:])
+	}
 	return nil
 }
 

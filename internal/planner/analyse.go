@@ -69,7 +69,10 @@ func (r *run) analyse(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	request.Former = slices.Concat(request.Stored.Origins, r.originsIn(edits()))
+	request.Former, request.Earlier = r.originsIn(edits()), map[string][]byte{}
+	for _, old := range edits() {
+		request.Earlier[r.relative(old.Path)] = old.Text
+	}
 	request.Stored.Search = func() []model.Origin { return r.originsIn(r.pastOf(ctx, selected, true)) }
 	r.scope = scope.New(r.graph)
 	err = r.scope.Select(request)
@@ -133,7 +136,9 @@ func (r *run) pastOf(ctx context.Context, selected selection, committed bool) (p
 	case committed:
 		past, _ = selected.repo.Recent(ctx, isConfig)
 	default:
-		past, _ = selected.repo.Before(ctx, selected.base, isConfig)
+		past, _ = selected.repo.Before(ctx, selected.base, func(file string) bool {
+			return isConfig(file) || scope.IsVarFile(file) || filepath.Base(file) == tfconfig.LockFile
+		})
 	}
 	return past
 }
@@ -150,7 +155,7 @@ func (r *run) originsIn(past []githistory.Past) (origins []model.Origin) {
 	for _, old := range past {
 		file := r.relative(old.Path)
 		modules := served[path.Dir(file)]
-		if len(modules) == 0 {
+		if len(modules) == 0 || !tfconfig.IsConfigFile(file) {
 			continue
 		}
 		decls, _ := tfconfig.Declarations(file, old.Text) // a text that never parsed was never applied

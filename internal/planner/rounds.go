@@ -77,14 +77,6 @@ func (r *run) planSlice(ctx context.Context) (err error) {
 	}
 }
 
-func (r *run) doomRecordedDependents(ctx context.Context, b stage) (grew bool, err error) {
-	if b.destruction == nil {
-		return false, nil
-	}
-	dependents, err := r.recordedDependents(ctx, b.destruction.Blocks(), 0)
-	return b.destruction.AddRecordedDependents(dependents), err
-}
-
 // round plans the present scope on its slice.
 func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*iac.Plan, error) {
 	if err := r.scope.PathHazard(r.dirs(), r.Workspace.LinkedCwd()); err != nil {
@@ -108,7 +100,7 @@ func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*iac.P
 	}}
 	var extra []string
 	if b.destruction != nil {
-		if extra, err = destroyArgs(b.destruction, state); err != nil {
+		if extra, err = r.destroyArgs(b.destruction, state); err != nil {
 			return nil, err
 		}
 	}
@@ -121,23 +113,6 @@ func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*iac.P
 			Remedy: "pass path.cwd or abspath(path.root) to what asks for the working directory"}
 	}
 	return plan, err
-}
-
-// destroyArgs needs -target: the rest of the slice is there to be read, and must stay.
-func destroyArgs(destruction *scope.Destruction, state *statefile.File) ([]string, error) {
-	args := []string{"-destroy"}
-	for _, block := range destruction.Blocks() {
-		args = append(args, "-target="+block.String())
-	}
-	for _, resource := range state.Resources {
-		if block := resource.Addr.Block(); destruction.Dooms(block) && block.String() != resource.Addr.String() {
-			args = append(args, "-target="+resource.Addr.String())
-		}
-	}
-	if len(args) == 1 {
-		return nil, errors.New("the selection holds no resource to destroy")
-	}
-	return args, nil
 }
 
 func (r *run) runPlan(ctx context.Context, command iac.Run, extra []string) error {

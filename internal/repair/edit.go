@@ -23,9 +23,7 @@ func editFor(head model.Snapshot, steps []step, outputs []outputStep) (store.Edi
 		if err != nil {
 			return edit, err
 		}
-		if edit.Resources = append(edit.Resources, address); len(resource.Objects) > 0 {
-			edit.Content.Resources = append(edit.Content.Resources, resource)
-		}
+		edit.Resources = append(edit.Resources, store.ResourceEdit{Before: steps[0].from.resource, After: resource})
 		steps = steps[count:]
 	}
 	for _, output := range outputs {
@@ -34,6 +32,13 @@ func editFor(head model.Snapshot, steps []step, outputs []outputStep) (store.Edi
 		}
 	}
 	return edit, nil
+}
+
+// needsItsHeader reports whether a step makes no sense unless the resource's provider goes back too:
+// because nothing else differs, or because one side has the provider on each instance instead.
+func (s step) needsItsHeader() bool {
+	now, then := statefile.Resource{Header: s.from.resource.Header}.Provider(), statefile.Resource{Header: s.to.resource.Header}.Provider()
+	return s.to.exists() && now != then && (now == "" || then == "" || s.from.sameObjects(s.to))
 }
 
 // resourceAfter applies the steps of one resource.
@@ -50,6 +55,9 @@ func resourceAfter(steps []step) (statefile.Resource, error) {
 	// The provider belongs to the resource, so it changes only with the last of its instances.
 	if len(resource.Objects) == 0 {
 		resource.Header = steps[0].to.resource.Header
+	} else if i := slices.IndexFunc(steps, step.needsItsHeader); i >= 0 {
+		return resource, model.Errorf(model.Conflict, "mixed_providers",
+			"%s had another provider than its resource has now, and the instances of one resource share theirs; name all of them together", steps[i].address)
 	}
 	resource.Objects = append(resource.Objects, incoming...)
 	slices.SortFunc(resource.Objects, statefile.Object.Compare)

@@ -42,6 +42,7 @@ func (s Service) Merge(ctx context.Context, name model.StateName, id uuid.UUID, 
 		if !edit.Whole && len(edit.Resources)+len(edit.Outputs) == 0 {
 			return report, s.Store.Dismiss(ctx, name, id, actor)
 		}
+		edit.Exact = request.ExpectVersion != nil
 		edit.Kind, edit.Actor, edit.Settles, edit.Note = model.KindRecover, actor, &id, "merges recovery "+id.String()
 		return s.commit(ctx, report, edit)
 	})

@@ -2,11 +2,12 @@
 //
 // Its unit is the instance: the current object of an address together with
 // its deposed objects. A repair is worked out on one version and committed
-// only if that version is still the head.
+// only if what it touches is unchanged.
 package repair
 
 import (
 	"context"
+	"slices"
 
 	"kld/internal/api"
 	"kld/internal/model"
@@ -26,9 +27,21 @@ type Service struct {
 	Graphs *graphcache.Cache
 }
 
+// mostImportant cuts a long list of steps short, removals first and no-ops last.
+func mostImportant(steps []step) []step {
+	if len(steps) <= maxListed {
+		return steps
+	}
+	byAction := map[api.Action][]step{}
+	for _, s := range steps {
+		byAction[s.action()] = append(byAction[s.action()], s)
+	}
+	return slices.Concat(byAction[api.Remove], byAction[api.Replace], byAction[api.Restore], byAction[api.NoOp])[:maxListed]
+}
+
 func newReport(head model.Snapshot, steps []step, outputs []outputStep) api.Repair {
 	report := api.Repair{CurrentVersion: head.Number, Changes: []api.RepairChange{}, Warnings: []string{}, Notice: notice}
-	for _, s := range steps[:min(len(steps), maxListed)] {
+	for _, s := range mostImportant(steps) {
 		report.Changes = append(report.Changes, s.change())
 	}
 	for _, s := range outputs[:min(len(outputs), maxListed)] {

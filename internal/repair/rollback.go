@@ -15,7 +15,7 @@ import (
 
 // Rollback previews or applies the return of some instances, or of a whole state, to an earlier version.
 func (s Service) Rollback(ctx context.Context, name model.StateName, request api.RollbackRequest, actor string) (api.Repair, error) {
-	if request.WholeState == (len(request.Addresses) > 0) {
+	if request.WholeState == (len(request.Addresses) > 0) || slices.Contains(request.Addresses, addr.Instance{}) {
 		return api.Repair{}, model.Errorf(model.Invalid, "invalid_request", `give either exact "addresses" or "whole_state": true`)
 	}
 	if request.To < 1 {
@@ -37,7 +37,7 @@ func (s Service) Rollback(ctx context.Context, name model.StateName, request api
 		if report.TargetVersion = target.Number; err != nil || !request.Apply || edit == nil {
 			return report, err
 		}
-		edit.Kind, edit.Actor = model.KindRollback, actor
+		edit.Kind, edit.Actor, edit.Exact = model.KindRollback, actor, request.ExpectVersion != nil
 		return s.commit(ctx, report, *edit)
 	})
 }
@@ -45,16 +45,16 @@ func (s Service) Rollback(ctx context.Context, name model.StateName, request api
 // prepareInstances returns no edit if nothing would change.
 func (s Service) prepareInstances(ctx context.Context, head, target model.Snapshot, request api.RollbackRequest) (report api.Repair, _ *store.Edit, err error) {
 	addresses := slices.Compact(slices.SortedFunc(slices.Values(request.Addresses), addr.Instance.Compare))
-	resources, names := make([]addr.Resource, len(addresses)), make([]string, len(addresses))
+	names := make([]string, len(addresses))
 	for i, address := range addresses {
-		resources[i], names[i] = address.Resource, address.String()
+		names[i] = address.String()
 	}
 	var files [2]*statefile.File
 	for i, version := range []model.Snapshot{head, target} {
 		if err := version.RequireRows(); err != nil {
 			return report, nil, err
 		}
-		if files[i], err = s.Store.ReadResources(ctx, version, resources); err != nil {
+		if files[i], err = s.Store.ReadInstances(ctx, version, addresses); err != nil {
 			return report, nil, err
 		}
 	}
@@ -87,15 +87,22 @@ func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, 
 	if err != nil {
 		return report, nil, err
 	}
-	report = newReport(head, stepsBetween(now, then), outputStepsBetween(now, then))
-	opaque := head.Format != statefile.V4 || target.Format != statefile.V4
+	steps, opaque := stepsBetween(now, then), head.Format != statefile.V4 || target.Format != statefile.V4
+	report = newReport(head, steps, outputStepsBetween(now, then))
 	if opaque {
 		report.Warnings = append(report.Warnings, "one of the versions is encrypted or in format 3, so the changes cannot be listed")
+	} else if !head.Deleted {
+		if report.Warnings, err = s.warningsFor(ctx, head, steps); err != nil {
+			return report, nil, err
+		}
+	}
+	if target.Format == statefile.Encrypted {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("version %d comes back with its own serial, which is sealed inside it", target.Number))
 	}
 	if target.Lineage != head.Lineage {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("version %d has another lineage, which comes back with it", target.Number))
 	}
-	if removed := countOf(report.Changes, api.Remove); removed > 0 && !opaque {
+	if !opaque && slices.ContainsFunc(steps, func(s step) bool { return !s.to.exists() }) {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("what was created after version %d is removed from the state, and may still exist", target.Number))
 	}
 	unchanged := !head.Deleted && (head.Number == target.Number || len(report.Changes)+len(report.Warnings) == 0)
@@ -116,13 +123,4 @@ func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, 
 		then.Header = then.Header.With(target.Lineage, serial+1)
 	}
 	return report, &store.Edit{Base: head, Whole: true, Content: then, Note: fmt.Sprintf("returns the whole state to version %d", target.Number)}, nil
-}
-
-func countOf(changes []api.RepairChange, action api.Action) (count int) {
-	for _, change := range changes {
-		if change.Action == action {
-			count++
-		}
-	}
-	return count
 }

@@ -50,9 +50,12 @@ func (s side) deposedKeys() (keys []string) {
 	return keys
 }
 
+func (s side) sameObjects(other side) bool {
+	return slices.EqualFunc(s.objects, other.objects, func(a, b statefile.Object) bool { return bytes.Equal(a.Body, b.Body) })
+}
+
 func (s side) equal(other side) bool {
-	same := slices.EqualFunc(s.objects, other.objects, func(a, b statefile.Object) bool { return bytes.Equal(a.Body, b.Body) })
-	return same && (!s.exists() || s.provider() == other.provider())
+	return s.sameObjects(other) && (!s.exists() || s.provider() == other.provider())
 }
 
 // step takes one instance from one side to the other.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -33,9 +34,24 @@ func (s Service) NotFound(ctx context.Context, address addr.Instance, versions .
 	}
 	missing := model.Errorf(model.NotFound, "resource_not_found", "%s is not in version %s of %s",
 		address, strings.Join(slices.Compact(numbers), " or "), versions[0].StateName)
+	last, err := s.Store.History(ctx, versions[0].StateID, address, math.MaxInt64, 1)
+	if err != nil {
+		return err
+	}
+	if len(last) > 0 {
+		missing.Message += fmt.Sprintf("; it was last %s in version %d, as `kl query history` shows", map[bool]string{true: "deleted", false: "written"}[last[0].After == nil], last[0].Version)
+		return missing
+	}
+	tense := "are"
+	if len(suggestions) == 0 {
+		if suggestions, err = s.Store.FormerInstancesOf(ctx, versions[0].StateID, address.Resource.Block(), maxSuggestions); err != nil {
+			return err
+		}
+		tense = "were"
+	}
 	if len(suggestions) > 0 {
 		missing.Suggestions = suggestions
-		missing.Message += "; its exact addresses are " + some(suggestions)
+		missing.Message += "; its exact addresses " + tense + " " + some(suggestions)
 		return missing
 	}
 	head, err := s.Store.Head(ctx, versions[0].StateName)

@@ -17,10 +17,12 @@ import (
 // inspector finds what may surprise whoever applies a set of steps to the head.
 type inspector struct {
 	Service
-	head     model.Snapshot
-	graph    *closure.Graph
-	steps    map[addr.Instance]step
-	restored map[addr.Block]bool
+	head  model.Snapshot
+	graph *closure.Graph
+	steps map[addr.Instance]step
+	// leaving counts the objects that each resource loses for good, and had those that were read of it.
+	leaving, had map[addr.Resource]int
+	restored     map[addr.Block]bool
 	// removed counts the instances that leave each block.
 	removed  map[addr.Block]int
 	warnings []string
@@ -31,13 +33,16 @@ func (s Service) warningsFor(ctx context.Context, head model.Snapshot, steps []s
 	if err != nil {
 		return nil, err
 	}
-	in := inspector{s, head, graph, map[addr.Instance]step{}, map[addr.Block]bool{}, map[addr.Block]int{}, []string{}}
+	in := inspector{s, head, graph, map[addr.Instance]step{}, map[addr.Resource]int{}, map[addr.Resource]int{}, map[addr.Block]bool{}, map[addr.Block]int{}, []string{}}
 	for _, step := range steps {
 		if in.steps[step.address] = step; step.to.exists() {
 			in.restored[step.address.Resource.Block()] = true
+		} else {
+			in.leaving[step.address.Resource] += len(step.from.objects)
+			in.had[step.address.Resource] = len(step.from.resource.Objects)
 		}
 	}
-	for _, step := range steps[:min(len(steps), maxListed)] {
+	for _, step := range mostImportant(steps) {
 		switch step.action() {
 		case api.NoOp:
 			continue
@@ -74,7 +79,7 @@ func (in *inspector) checkDependents(s step) {
 	}
 	var names []string
 	for _, member := range in.graph.Closure(closure.Query{From: []addr.Target{block.Target()}, Direction: closure.Dependents, Depth: 1}).Members {
-		if member.Block != block {
+		if member.Block != block && !in.empties(member.Block) {
 			names = append(names, member.Block.String())
 		}
 	}
@@ -99,11 +104,10 @@ func (in *inspector) checkDependencies(s step) {
 	}
 }
 
-// empties reports whether the steps remove the only instance of a block.
+// empties reports whether the steps remove every instance of a block.
 func (in *inspector) empties(block addr.Block) bool {
 	stored, _ := in.graph.Block(block)
-	s, touched := in.steps[addr.Instance{Resource: stored.Resources[0]}]
-	return touched && !s.to.exists() && len(stored.Resources) == 1 && len(s.from.resource.Objects) == 1
+	return !in.restored[block] && !slices.ContainsFunc(stored.Resources, func(r addr.Resource) bool { return in.leaving[r] < max(in.had[r], 1) })
 }
 
 func (in *inspector) checkProvider(s step) {
@@ -116,7 +120,7 @@ func (in *inspector) checkProvider(s step) {
 		return
 	}
 	if was, is := s.to.provider(), now.provider(); was != is {
-		in.warn("%s had the provider %s, and its resource now has %s", s.address, was, is)
+		in.warn("%s had the provider %s, and its resource now has %s, which changes only if all its instances go back", s.address, was, is)
 	}
 	if was, is := s.to.objects[0].Facts().SchemaVersion, now.objects[0].Facts().SchemaVersion; was != is {
 		in.warn("%s had schema version %d, and its resource now has %d", s.address, was, is)

@@ -87,7 +87,7 @@ func newFileReaders(graph *refgraph.Graph, dirs tfconfig.Dirs) *fileReaders {
 	r := &fileReaders{
 		dirs:       dirs,
 		byFunction: sync.OnceValue(func() []mention { return mentionsOf(nodes, dirs, false) }),
-		anywhere:   sync.OnceValue(func() []mention { return mentionsOf(nodes, dirs, true) }),
+		anywhere:   sync.OnceValue(func() []mention { return withLinkTargets(mentionsOf(nodes, dirs, true)) }),
 	}
 	r.nested = sync.OnceValue(func() []mention {
 		return slices.DeleteFunc(slices.Clone(r.byFunction()), func(m mention) bool {
@@ -95,6 +95,20 @@ func newFileReaders(graph *refgraph.Graph, dirs tfconfig.Dirs) *fileReaders {
 		})
 	})
 	return r
+}
+
+// withLinkTargets lets an edit to a file be seen by what reads it through a symbolic link.
+func withLinkTargets(mentions []mention) []mention {
+	targets := map[tfconfig.Mention]tfconfig.Mention{}
+	for _, m := range mentions {
+		if _, known := targets[m.Mention]; !known {
+			targets[m.Mention] = m.Resolved()
+		}
+		if target := targets[m.Mention]; target != m.Mention {
+			mentions = append(mentions, mention{target, m.node, m.item})
+		}
+	}
+	return mentions
 }
 
 // of errs on the side of too many, except that a configuration file counts only where a path clearly means one.

@@ -58,7 +58,8 @@ func (s *Scope) choose(node *refgraph.Node, relation string, edited bool) {
 	case edited && (node.Is(tfconfig.Moved) || node.Is(tfconfig.Removed)):
 		move := refgraph.MoveOf(node)
 		s.chooseTarget(move.From, "is named by "+node.String())
-		if move.To != (addr.Target{}) {
+		// An undeclared source pulls in its destination only if the state still holds it. Most moves are long done.
+		if move.To != (addr.Target{}) && s.nodeOf(move.From) != nil {
 			s.chooseTarget(move.To, "is named by "+node.String())
 		}
 	case node.Opens != nil:
@@ -123,16 +124,12 @@ func onlyForwards(node *refgraph.Node, known map[*refgraph.Node]bool) bool {
 }
 
 // chooseTarget selects a block or a module by its address, whether or not it is still declared.
-func (s *Scope) chooseTarget(target addr.Target, relation string) (declared bool) {
-	node := s.nodeOf(target)
-	if node == nil {
+func (s *Scope) chooseTarget(target addr.Target, relation string) {
+	if node := s.nodeOf(target); node == nil {
 		s.claimed = append(s.claimed, claim{target, relation})
-		return false
-	}
-	if !s.selected[node] {
+	} else if !s.selected[node] {
 		s.choose(node, relation, false)
 	}
-	return true
 }
 
 func (s *Scope) nodeOf(target addr.Target) *refgraph.Node {

@@ -20,7 +20,7 @@ type Stored struct {
 	Outputs []string
 	// Origins are kld's records.
 	Origins []model.Origin
-	// Search looks through git's history. It is called only for orphans without a record.
+	// Search looks through git's history, newest first. It is called only if an orphan needs it.
 	Search func() []model.Origin
 }
 
@@ -43,14 +43,24 @@ type orphans struct {
 
 // originIndex answers where a symbol came from.
 type originIndex struct {
-	request  Request
-	files    map[addr.Symbol][]string
-	searched bool
+	request Request
+	files   map[addr.Symbol][]string
+	// inGit holds the symbols whose newest mention in git has been seen.
+	inGit map[addr.Symbol]bool
 }
 
 func (x *originIndex) add(origins []model.Origin) {
 	for _, origin := range origins {
 		x.files[origin.Symbol] = append(x.files[origin.Symbol], origin.File)
+	}
+}
+
+func (x *originIndex) addNewest(origins []model.Origin) {
+	for _, origin := range origins {
+		if !x.inGit[origin.Symbol] {
+			x.inGit[origin.Symbol] = true
+			x.add([]model.Origin{origin})
+		}
 	}
 }
 
@@ -72,14 +82,10 @@ func (x *originIndex) judge(symbol addr.Symbol, owner *refgraph.Module, used use
 		}
 		return !p.IsDir || !contains(p.Name, owner.Source.Path)
 	})
-	if len(x.files[symbol]) == 0 && len(candidates) > 0 && !x.searched && x.request.Stored.Search != nil {
-		x.searched = true
-		// The newest mention wins, and only where there is no record.
-		for _, origin := range x.request.Stored.Search() {
-			if len(x.files[origin.Symbol]) == 0 {
-				x.add([]model.Origin{origin})
-			}
-		}
+	// A record may be older than the last time that the block changed files.
+	if x.selectedFile(symbol) == "" && len(candidates) > 0 && x.request.Stored.Search != nil {
+		x.addNewest(x.request.Stored.Search())
+		x.request.Stored.Search = nil
 	}
 	if file := x.selectedFile(symbol); file != "" {
 		used[file] = true
@@ -102,9 +108,10 @@ func (s *Scope) noteUndeclared(blocks []addr.Block) {
 }
 
 func (s *Scope) selectOrphans(r Request, used usedFiles) {
-	index := &originIndex{request: r, files: map[addr.Symbol][]string{}}
+	index := &originIndex{request: r, files: map[addr.Symbol][]string{}, inGit: map[addr.Symbol]bool{}}
 	index.add(r.Stored.Origins)
 	index.add(r.Former)
+	index.addNewest(r.Former)
 	s.unknownOrigin, s.orphanOutputs = map[addr.Block]bool{}, map[string]*Cause{}
 	s.settle()
 	var guessed []addr.Block

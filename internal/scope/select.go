@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"kld/internal/model"
@@ -23,9 +25,10 @@ type Request struct {
 	VarFiles []string
 	// Destroy selects the blocks in the files, not what their values reach.
 	Destroy bool
-	// Former is what the selected files are known to have declared, by kld's record or by git.
-	Former []model.Origin
-	Stored Stored
+	// Former is what edited files declared before, by git. Earlier holds their texts, by name.
+	Former  []model.Origin
+	Earlier map[string][]byte
+	Stored  Stored
 }
 
 // Select fills the scope with a selection and what it depends on.
@@ -40,18 +43,24 @@ func (s *Scope) Select(r Request) error {
 	var fallback error
 	readers := newFileReaders(s.Graph, r.Dirs)
 	var ignored []string
+	anyMatters := len(r.Targets) > 0
 	for _, selected := range r.Paths.List {
 		matters, err := s.selectOther(r, selected, readers, used)
 		if _, isReason := errors.AsType[*reason.Reason](err); err != nil && !isReason {
 			return err
 		}
+		anyMatters = anyMatters || matters || selected.Incidental || r.Earlier[selected.Name] != nil
 		if fallback = cmp.Or(fallback, err); !matters && err == nil && !selected.Implied {
 			ignored = append(ignored, selected.Name)
 		}
 	}
+	// Beside others, a missing file is as likely to have been renamed or emptied into them as mistyped.
+	if len(ignored) > 0 && !anyMatters {
+		return fmt.Errorf("%s does not exist, and nothing in the state is known to come from it; check the name", ignored[0])
+	}
 	if len(ignored) > 0 {
-		s.Reasons = append(s.Reasons, reason.Reason{Code: reason.FileIgnored, File: ignored[0], Remedy: "select what reads them with --target, if anything does",
-			Message: fmt.Sprintf("no part of this configuration names %d of the changed files, such as this one", len(ignored))})
+		s.Reasons = append(s.Reasons, reason.Reason{Code: reason.FileIgnored, File: ignored[0], Remedy: "check the name, and select what reads it with --target, if anything does",
+			Message: fmt.Sprintf("neither the configuration nor the state is known to use %d of the selected files, such as this one", len(ignored))})
 	}
 	return cmp.Or(targetErr, fallback)
 }
@@ -85,7 +94,7 @@ func (s *Scope) selectDeclarations(r Request) usedFiles {
 // selectFormer covers edits that leave nothing behind in the file: a provider
 // block or an override that was taken out, a module call with another source.
 func (s *Scope) selectFormer(r Request, used usedFiles) {
-	for _, origin := range r.Former {
+	for _, origin := range slices.Concat(r.Stored.Origins, r.Former) {
 		if !r.Paths.Has(origin.File) {
 			continue
 		}
@@ -137,8 +146,8 @@ func (s *Scope) selectOther(r Request, selected Path, readers *fileReaders, used
 		return true, &reason.Reason{Code: code, File: name, Message: message, Remedy: remedy}
 	}
 	matters = used[name] || selected.IsDir || selected.Missing && used.anyUnder(name)
-	if r.isVarFile(name) {
-		return true, s.selectVariables(r, name)
+	if file := r.varFile(name); file != "" {
+		return true, s.selectVariables(r, file, r.Earlier[name])
 	}
 	if !selected.IsDir && !r.Destroy {
 		for _, node := range readers.of(name, isConfig) {
@@ -147,23 +156,43 @@ func (s *Scope) selectOther(r Request, selected Path, readers *fileReaders, used
 		}
 	}
 	switch {
-	case name == ".terraform.lock.hcl" && !r.Paths.Has("."):
-		return fallback(reason.LockFile, "upgrade providers in a change of their own", "another version of a provider can change any of its resources")
+	case name == tfconfig.LockFile && s.selectUpgrades(r):
+		return true, nil
+	case name == tfconfig.LockFile && !r.Paths.Has("."):
+		return fallback(reason.LockFile, "use --changed-since, so that kl can compare it", "nothing says which providers have a new version, which can change any of their resources")
 	case matters:
 		return true, nil
 	case selected.Missing && tfconfig.IsOverrideFile(name) && s.isSourceDir(path.Dir(name)):
 		return fallback(reason.HistoryUnknown, "select the files that it overrode, or run `kl provenance record` before such a change",
 			"this override file is gone, and neither kld nor git knows what it overrode")
-	case selected.Incidental:
+	case selected.Incidental, selected.Missing:
 		return false, nil
-	case selected.Missing:
-		return false, fmt.Errorf("%s does not exist, and nothing in the state is known to come from it; check the name", name)
 	case isConfig:
 		return false, fmt.Errorf("%s is not loaded by this root module or by any module that it calls; run kl in its root module, or use -chdir", name)
-	case isVarFileName(name):
+	case IsVarFile(name):
 		return false, fmt.Errorf("%s is not loaded by itself; add -var-file=%[1]s", name)
 	}
 	return fallback(reason.FileNotReferenced, "select the file that reads it", "no expression names this file, so kl cannot tell what reads it")
+}
+
+// selectUpgrades selects the providers whose locked version has changed, and reports whether it could tell.
+func (s *Scope) selectUpgrades(r Request) bool {
+	text, err := os.ReadFile(filepath.Join(r.Dirs.Root, tfconfig.LockFile))
+	now, nowErr := tfconfig.LockedVersions(text)
+	before, beforeErr := tfconfig.LockedVersions(r.Earlier[tfconfig.LockFile])
+	if r.Earlier[tfconfig.LockFile] == nil || cmp.Or(err, nowErr, beforeErr) != nil {
+		return false
+	}
+	for _, module := range s.Graph.Modules {
+		for source, version := range now {
+			for _, provider := range module.ProvidersOf(source) {
+				if before[source] != version {
+					s.choose(provider, "has another version in "+tfconfig.LockFile, !r.Destroy)
+				}
+			}
+		}
+	}
+	return true
 }
 
 func (u usedFiles) anyUnder(dir string) bool {

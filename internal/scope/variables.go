@@ -12,7 +12,8 @@ import (
 	"kld/internal/tfconfig"
 )
 
-func isVarFileName(name string) bool {
+// IsVarFile reports whether a file is named like a variable file.
+func IsVarFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 }
 
@@ -22,14 +23,25 @@ func IsAutoVarFile(name string) bool {
 	return path.Dir(name) == "." && (stem == "terraform.tfvars" || strings.HasSuffix(stem, ".auto.tfvars"))
 }
 
-func (r Request) isVarFile(name string) bool {
-	return IsAutoVarFile(name) || slices.Contains(r.VarFiles, name)
+// varFile returns the variable file that a path is, or is the target of, or "".
+func (r Request) varFile(name string) string {
+	if IsAutoVarFile(name) {
+		return name
+	}
+	for _, file := range r.VarFiles {
+		if target, err := filepath.EvalSymlinks(filepath.Join(r.Dirs.Root, file)); file == name || err == nil && target == filepath.Join(r.Dirs.Root, name) {
+			return file
+		}
+	}
+	return ""
 }
 
-// selectVariables selects what a variable file assigns. It also selects the variables that
-// no later file assigns, since the edit may have been to take an assignment out.
-func (s *Scope) selectVariables(r Request, selected string) error {
+// selectVariables selects what a variable file assigns, and what it used to: the edit may have been to take an
+// assignment out. Without its earlier text, that may be any variable which no later file assigns.
+func (s *Scope) selectVariables(r Request, selected string, earlier []byte) error {
 	here, elsewhere := map[string]bool{}, map[string]bool{}
+	before, err := tfconfig.AssignedVariables(selected, earlier)
+	guess := earlier == nil || err != nil
 	for _, file := range r.VarFiles {
 		text, err := os.ReadFile(filepath.Join(r.Dirs.Root, file))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -51,7 +63,7 @@ func (s *Scope) selectVariables(r Request, selected string) error {
 		case !node.Is(tfconfig.Variable):
 		case here[node.Decl.Name]:
 			s.choose(node, "is set in "+selected, !r.Destroy)
-		case !elsewhere[node.Decl.Name]:
+		case !elsewhere[node.Decl.Name] && (guess || slices.Contains(before, node.Decl.Name)):
 			s.choose(node, "may have been set in "+selected, !r.Destroy)
 		}
 	}

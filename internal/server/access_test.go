@@ -167,6 +167,7 @@ func TestAccessEndsAtOnce(t *testing.T) {
 	f.expect(200, "POST", "/v1/members", `{"name":"m"}`)
 	must.Equal(t, statusFor(personal), 401)
 
+	f.expect(400, "POST", "/v1/tokens", `{"kind":"personal","member":"m","expires_at":"9999-12-31T23:59:59-05:00"}`)
 	brief := f.token(`{"kind":"automation","environment":"default","role":"read","expires_at":"` + time.Now().Add(2*time.Second).Format(time.RFC3339Nano) + `"}`)
 	must.Equal(t, statusFor(brief.Secret), 200)
 	time.Sleep(time.Until(*brief.ExpiresAt) + 10*time.Millisecond)

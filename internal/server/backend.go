@@ -95,7 +95,7 @@ func (r *request) readLock() (lock lockRequest, err error) {
 	return lock, nil
 }
 
-var errNoLockID = model.Errorf(model.Invalid, "invalid_lock", `a lock is a JSON object with an "ID" of 1 to %d bytes`, maxLockID)
+var errNoLockID = model.Errorf(model.Invalid, "invalid_lock", `a lock is a JSON object whose "ID" is text of 1 to %d bytes, and whose "Who" is text`, maxLockID)
 
 func (s *Server) lock(r *request) error {
 	lock, err := r.readLock()

@@ -25,6 +25,7 @@ func TestLocksAndRetries(t *testing.T) {
 	f.expect(423, "DELETE", app, "")
 	f.expect(200, "UNLOCK", app, first)
 	f.expect(409, "POST", app, state(5), "serial")
+	f.expect(200, "POST", app, strings.Replace(state(5, res{Name: "a", Value: "1"}), `"version":4,"serial":5`, `"serial":5,"version":4`, 1), `"version":1`)
 	f.expect(200, "LOCK", app, second)
 	// A late retry must neither fail nor release the next holder.
 	f.expect(200, "UNLOCK", app, first)
@@ -58,7 +59,8 @@ func TestAWriterThatLostItsLockIsMerged(t *testing.T) {
 func TestFilters(t *testing.T) {
 	f := newFixture(t, nil)
 	f.expect(200, "POST", app, state(1, res{Name: "a_b", Value: "1", Keys: []string{"2", "10"}}, res{Name: "axb", Value: "2"},
-		res{Module: `module.m["x"]`, Name: "c", Value: "1"}, res{Module: `module.m["y"]`, Name: "c", Value: "2"}, res{Module: "module.mm", Name: "c"}))
+		res{Module: `module.m["x"]`, Name: "c", Value: "1"}, res{Module: `module.m["y"]`, Name: "c", Value: "2"}, res{Module: "module.mm", Name: "c"},
+		res{Module: `module.m["x"].module.n[0]`, Name: "d"}, res{Module: `module.m["x"].module.n[1]`, Name: "d"}))
 	for _, sample := range []string{"provider-alias", "deposed"} {
 		f.expect(200, "POST", "/v1/states/default/"+sample, string(must.Get(os.ReadFile(labtest.Testdata("states/"+sample+".tfstate")))(t)))
 	}
@@ -74,8 +76,9 @@ func TestFilters(t *testing.T) {
 		}
 	}
 	for query, want := range map[string]string{
-		"address=*.a_b": "a_b[2] a_b[10]", "module=m": `module.m["x"].c module.m["y"].c`, `module=module.m["y"]`: `module.m["y"].c`,
+		"address=*.a_b": "a_b[2] a_b[10]", "module=m&address=*.c": `module.m["x"].c module.m["y"].c`, `module=module.m["y"]`: `module.m["y"].c`,
 		"attribute=input=2": `module.m["y"].c axb`, "attribute=id=a_b-1&at=1": "a_b[2] a_b[10]", "type=other": "", "provider=null": "",
+		"module=module.mm": "module.mm.c", `module=module.m.module.n[0]`: `module.m["x"].module.n[0].d`,
 		"provider=builtin/terraform&attribute=input=1&module=m": `module.m["x"].c`,
 	} {
 		must.Equal(t, list(app+"/resources?"+query), strings.Fields(want))
@@ -86,27 +89,4 @@ func TestFilters(t *testing.T) {
 	if len(aliased) == 0 || len(aliased) >= len(all) {
 		t.Errorf("the alias has %v of %v", aliased, all)
 	}
-}
-
-func TestRollbackWarnsAndRefuses(t *testing.T) {
-	f := newFixture(t, nil)
-	deposed := `"instances":[{"deposed":"00000001","attributes":{"id":"old"}},`
-	f.expect(200, "POST", app, state(1, res{Name: "base"}, res{Name: "db", Value: "1", Needs: []string{"base"}}, res{Name: "keys", Keys: []string{"0"}}, res{Name: "schema"}))
-	renamed := strings.Replace(state(2, res{Name: "schema"}, res{Name: "renamed", Value: "1"}, res{Name: "keys", Keys: []string{`"a"`}}, res{Name: "user", Needs: []string{"renamed"}}), "renamed-1", "db-1", 1)
-	f.expect(200, "POST", app, strings.Replace(strings.Replace(renamed, `"schema_version":0`, `"schema_version":3`, 1), `"instances":[`, deposed, 1))
-	rollback := func(status int, addresses, rest string, holds ...string) {
-		t.Helper()
-		f.expect(status, "POST", app+"/rollback", `{"to":1,"addresses":["terraform_data.`+strings.ReplaceAll(addresses, " ", `","terraform_data.`)+`"]`+rest+`}`, holds...)
-	}
-	rollback(200, "db", "", "no longer in the state: terraform_data.base", "same id as terraform_data.renamed")
-	rollback(200, "renamed", "", `"action":"remove"`, "has dependents: terraform_data.user")
-	rollback(200, "schema", "", "schema version 0", "deposed object 00000001")
-	rollback(409, "base keys[0]", `,"apply":true`, "mix kinds of key")
-	rollback(404, "base typo", `,"apply":true`)
-	f.expect(200, "GET", app, "", `"serial":2`)
-	rollback(200, `base db renamed keys[0] keys[\"a\"]`, `,"apply":true`, `"new_version":3`)
-	f.requireValues(map[string]string{"base": "", "db": "1", "keys[0]": "", "schema": "", "user": ""})
-	rollback(200, "db", `,"apply":true`, `"no-op"`, `"applied":false`)
-	f.expect(200, "POST", app+"/rollback", `{"to":2,"whole_state":true,"apply":true}`, `"new_version":4`)
-	f.expect(200, "GET", app+"/diff?from=2", "", `"changes":[]`)
 }

@@ -97,6 +97,8 @@ func (s *Server) history(r *request) error {
 	for i, event := range events {
 		entry := api.HistoryEvent{Version: event.Version, At: event.At, Actor: event.Actor, Kind: event.Kind}
 		switch {
+		case event.Before == nil && event.After == nil:
+			entry.Change, entry.Attributes = api.Update, []attrs.Change{{Path: "(deposed objects)"}}
 		case event.Before == nil:
 			entry.Change = api.Create
 		case event.After == nil:

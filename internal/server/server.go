@@ -176,7 +176,7 @@ func (s *Server) record(c *gin.Context, took time.Duration, aborted bool) {
 
 func noRoute(r *request) error {
 	// To the binaries a 404 would mean an empty state, and a plan to create everything.
-	if strings.HasPrefix(r.gin.Request.URL.Path, "/v1/states") {
+	if strings.Contains(strings.ToLower(r.gin.Request.URL.Path), "state") {
 		return model.Errorf(model.Invalid, "no_route", "no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
 	}
 	return model.Errorf(model.NotFound, "no_route", "no such route")

@@ -14,8 +14,8 @@ func checkToken(t model.Token) error {
 	switch {
 	case len(t.Description) > 500:
 		return badParam("a description has at most 500 bytes")
-	case t.ExpiresAt != nil && !t.ExpiresAt.After(time.Now()):
-		return badParam("expires_at lies in the past")
+	case t.ExpiresAt != nil && (!t.ExpiresAt.After(time.Now()) || t.ExpiresAt.After(time.Now().AddDate(1000, 0, 0))):
+		return badParam("expires_at must lie in the future, and within a thousand years")
 	case t.Kind == model.AutomationToken && t.Member == "":
 		return cmp.Or(model.CheckName("environment", t.Environment), t.Role.Check())
 	case t.Kind == model.PersonalToken && t.Environment == "" && t.Role == "":

@@ -86,9 +86,9 @@ func (s *Source) read(d *Decl, item *Item) error {
 			d.Passed[item.providerRef(pair[0])] = item.providerRef(pair[1])
 		}
 	case is("from", Moved, Removed):
-		d.From, _ = item.target()
+		d.From = item.target()
 	case is("to", Moved, Import):
-		d.To, _ = item.target()
+		d.To = item.target()
 	case is("lifecycle", Resource):
 		return d.readLifecycle(item)
 	case is("data", Check):

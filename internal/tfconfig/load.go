@@ -174,13 +174,3 @@ func (l Loader) loadFile(s *Source, dir string, entry fs.DirEntry) (*File, error
 	}
 	return file, err
 }
-
-// AssignedVariables returns the names that the text of a tfvars file assigns.
-func AssignedVariables(filePath string, text []byte) ([]string, error) {
-	elements, err := (&File{Path: filePath, text: text, json: strings.HasSuffix(filePath, ".json")}).topLevel()
-	names := make([]string, len(elements))
-	for i, e := range elements {
-		names[i] = e.name()
-	}
-	return names, err
-}

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,6 +36,14 @@ type Mention struct {
 // Static reports whether the whole path is known.
 func (m Mention) Static() bool { return !strings.Contains(m.pattern, unknown) }
 
+// Resolved returns the mention with the symbolic links of a static path followed.
+func (m Mention) Resolved() Mention {
+	if target, err := filepath.EvalSymlinks(m.pattern); err == nil {
+		m.pattern = filepath.ToSlash(target)
+	}
+	return m
+}
+
 // Glob returns the path with * for what is not known.
 func (m Mention) Glob() string { return strings.ReplaceAll(m.pattern, unknown, "*") }
 
@@ -56,7 +65,8 @@ func (m Mention) Matches(file string) bool {
 // Mentions returns the paths that an item of this source passes to file functions and,
 // if withStrings is set, its other strings that could be paths.
 func (s *Source) Mentions(item *Item, dirs Dirs, withStrings bool) (found []Mention) {
-	if !item.ReadsFiles && !withStrings || item.Name == "source" && item.piece.Decl.Kind == Call || item.Name == "description" {
+	kind := item.piece.Decl.Kind
+	if !item.ReadsFiles && (!withStrings || item.Name == "source" && kind == Call || item.Name == "description" && (kind == Variable || kind == Output)) {
 		return nil
 	}
 	item.element.expressions(func(e expression) {
@@ -78,8 +88,7 @@ func (s *Source) Mentions(item *Item, dirs Dirs, withStrings bool) (found []Ment
 				}
 			}
 			pattern := s.patternOf(node.(hclsyntax.Expression), dirs, 0)
-			// "." and "/" are more often separators than directories.
-			if !arguments[node] && !strings.HasPrefix(pattern, unknown) && (strings.ContainsFunc(pattern, unicode.IsLetter) || usesPath(node.(hclsyntax.Expression))) {
+			if !arguments[node] && couldBePath(pattern, node.(hclsyntax.Expression)) {
 				found = append(found, Mention{pattern: absolutePattern(pattern, dirs)})
 			}
 			return nil
@@ -88,8 +97,13 @@ func (s *Source) Mentions(item *Item, dirs Dirs, withStrings bool) (found []Ment
 	return found
 }
 
-func usesPath(syntax hclsyntax.Expression) bool {
-	return slices.ContainsFunc(syntax.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" })
+// couldBePath leaves out the strings that would match nearly any file: "." and "/",
+// which are more often separators, and a computed start without a file's name after it.
+func couldBePath(pattern string, syntax hclsyntax.Expression) bool {
+	if strings.HasPrefix(pattern, unknown) {
+		return strings.Contains(pattern, "/") && strings.ContainsFunc(path.Ext(pattern[strings.LastIndex(pattern, unknown):]), unicode.IsLetter)
+	}
+	return strings.ContainsFunc(pattern, unicode.IsLetter) || slices.ContainsFunc(syntax.Variables(), func(t hcl.Traversal) bool { return t.RootName() == "path" })
 }
 
 var globPart = regexp.MustCompile(`\*\*/|[*?]+|\{.*\}|\[.*\]`)
@@ -103,6 +117,10 @@ func (s *Source) mentionOf(function string, call *hclsyntax.FunctionCallExpr, di
 }
 
 func absolutePattern(pattern string, dirs Dirs) string {
+	// Nothing is known of where ".." leads from a computed directory.
+	if computed, up := strings.Index(pattern, unknown), strings.LastIndex(pattern, "/../"); computed >= 0 && up > computed {
+		pattern = unknown + pattern[up+len("/.."):]
+	}
 	if !strings.HasPrefix(pattern, unknown) && !path.IsAbs(pattern) && !strings.Contains(pattern, ":/") {
 		pattern = dirs.Root + "/" + pattern
 	}

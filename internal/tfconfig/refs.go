@@ -116,17 +116,18 @@ func addressText(syntax hclsyntax.Expression, keys func(...hclsyntax.Expression)
 	return text
 }
 
-func (item *Item) target() (addr.Target, bool) {
+// target returns the address that an item holds, or the zero Target.
+func (item *Item) target() addr.Target {
 	syntaxes := item.element.static()
 	if len(syntaxes) != 1 {
-		return addr.Target{}, false
+		return addr.Target{}
 	}
 	text := addressText(syntaxes[0], item.noteStatic)
 	target, err := addr.ParseTarget(text)
 	if rest, prefixed := strings.CutPrefix(text, "resource."); err != nil && prefixed {
-		target, err = addr.ParseTarget(rest)
+		target, _ = addr.ParseTarget(rest)
 	}
-	return target, err == nil
+	return target
 }
 
 func (item *Item) providerRef(syntax hclsyntax.Expression) ProviderRef {

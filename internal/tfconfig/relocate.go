@@ -3,6 +3,7 @@ package tfconfig
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -24,10 +25,10 @@ func quoted(text string) string { return string(hclwrite.TokensForValue(cty.Stri
 
 // relocate returns the edits that keep the value of an expression when its file is moved.
 func (s *Source) relocate(e expression, cut Cut) []edit {
-	var edits []edit
+	var edits, closers []edit
 	wrap := func(inner hclsyntax.Expression, before, after string) {
 		at := spanOf(inner.Range())
-		edits = append(edits, edit{span{at.start, at.start}, before}, edit{span{at.end, at.end}, after})
+		edits, closers = append(edits, edit{span{at.start, at.start}, before}), append(closers, edit{span{at.end, at.end}, after})
 	}
 	for _, traversal := range e.syntax.Variables() {
 		if parts, _ := names(traversal); !cut.IsRoot && len(parts) > 1 && parts[0] == "path" && parts[1] == "module" {
@@ -45,7 +46,9 @@ func (s *Source) relocate(e expression, cut Cut) []edit {
 			wrap(call.Args[0], "[for p in [", fmt.Sprintf(`] : startswith(abspath("."), %s) ? replace(abspath(pathexpand(p)), %[1]s, %s) : p][0]`, mirror, volume))
 		}
 	})
-	if len(edits) == 0 || e.literal == (span{}) {
+	// Calls are visited from the outside in, and those that end together close from the inside out.
+	slices.Reverse(closers)
+	if edits = append(edits, closers...); len(edits) == 0 || e.literal == (span{}) {
 		return edits
 	}
 	literal, _ := json.Marshal(string(applyEdits([]byte(e.text), edits))) // a string always marshals

@@ -121,7 +121,7 @@ func (c *Cache) load(ctx context.Context, state model.Snapshot) (loaded, error) 
 		select {
 		case <-ctx.Done():
 			return loaded{}, ctx.Err()
-		case done := <-c.loads.DoChan(state.StateName.String(), func() (any, error) { return c.fetch(context.WithoutCancel(ctx), state) }):
+		case done := <-c.loads.DoChan(state.String(), func() (any, error) { return c.fetch(context.WithoutCancel(ctx), state) }):
 			// A load of another commit leaves a graph that is at most a small step away.
 			if result := done.Val.(loaded); result.state.Commit == state.Commit {
 				return result, done.Err

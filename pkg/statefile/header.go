@@ -3,6 +3,7 @@ package statefile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,6 +35,11 @@ func (h Header) With(lineage string, serial uint64) Header {
 	h.JSON = setMember(h.JSON, "lineage", appendQuoted(nil, lineage))
 	h.Lineage, h.Serial = lineage, serial
 	return h
+}
+
+// Equal reports whether two headers hold the same fields, in any order.
+func (h Header) Equal(other Header) bool {
+	return maps.EqualFunc(view(h.JSON).Map(), view(other.JSON).Map(), func(a, b gjson.Result) bool { return a.Raw == b.Raw })
 }
 
 // WrittenBy returns h with the terraform_version of other.
@@ -80,6 +86,8 @@ func formatOf(top map[string]gjson.Result) (Format, error) {
 		return V4, nil
 	case version.Raw == "3" && has("modules"):
 		return V3, nil
+	case version.Type == gjson.String && has("serial"):
+		return "", errors.New(`"version" must be the number 4, without quotes`)
 	case version.Type == gjson.Number && has("serial") && version.Raw != "3":
 		return "", fmt.Errorf("state format version %.20s is not supported, only 3 and 4", version.Raw)
 	}

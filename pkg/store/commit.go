@@ -84,6 +84,10 @@ func (c *commit) repeatsParent(ctx context.Context) (same bool, err error) {
 	if c.changed || !c.parent.Exists() {
 		return false, nil
 	}
+	if c.header.Format == statefile.V4 && c.parent.Format == statefile.V4 {
+		header, checkOrder, err := readHeader(ctx, c.tx, c.parent)
+		return err == nil && header.Equal(c.header) && slices.Equal(checkOrder, c.checkOrder), err
+	}
 	sum := headerDigest(c.header, c.checkOrder)
 	err = c.tx.QueryRow(ctx, `SELECT header_digest = $3 FROM kld.versions WHERE state_id = $1 AND version = $2`,
 		c.stateID, c.parent.Number, sum[:]).Scan(&same)
@@ -111,7 +115,7 @@ func (c *commit) finish(ctx context.Context) (model.Snapshot, error) {
 	batch.Queue(`UPDATE kld.states SET head = $2, deleted = false WHERE id = $1`, c.stateID, c.version)
 	batch.Queue(insertAudit, c.actor, "state."+string(c.kind), c.parent.Environment, c.parent.Name,
 		strings.TrimSpace("version "+strconv.FormatInt(c.version, 10)+" "+c.note))
-	batch.Queue(`SELECT pg_notify($1, $2)`, commitChannel, c.parent.StateName.String())
+	batch.Queue(`SELECT pg_notify($1, $2)`, commitChannel, c.parent.String())
 	if c.apply != nil {
 		batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor, version)
 			SELECT id, 'saved', $3, $4 FROM kld.applies WHERE id = $1 AND state_id = $2`, c.apply, c.stateID, c.actor, c.version)

@@ -10,8 +10,8 @@ import (
 	"kld/pkg/addr"
 )
 
-// Event is one change to the current object of an instance.
-// Before is nil for a creation and After for a deletion.
+// Event is one change to an instance. Before is nil for a creation and After
+// for a deletion. Both are nil if only its deposed objects changed.
 type Event struct {
 	Version       int64
 	At            time.Time
@@ -23,12 +23,12 @@ type Event struct {
 // History lists the changes to an instance below a version, newest first.
 // Each is the start or the end of one of its ranged rows.
 func (s *Store) History(ctx context.Context, stateID int64, instance addr.Instance, below int64, limit int) ([]Event, error) {
-	const sameInstance = `state_id = $1 AND block = $2 AND module_key = $3 AND slot = $4 AND deposed = ''`
+	const sameInstance = `state_id = $1 AND block = $2 AND module_key = $3 AND slot = $4`
 	return list(ctx, s, pgx.RowToStructByPos[Event], `
 		WITH spans AS MATERIALIZED (
-			SELECT ctid AS location, from_version, to_version FROM kld.instances WHERE `+sameInstance+` AND to_version IS NULL
+			SELECT CASE deposed WHEN '' THEN ctid END AS location, from_version, to_version FROM kld.instances WHERE `+sameInstance+` AND to_version IS NULL
 			UNION ALL
-			SELECT ctid, from_version, to_version FROM kld.instances WHERE `+sameInstance+` AND to_version IS NOT NULL
+			SELECT CASE deposed WHEN '' THEN ctid END, from_version, to_version FROM kld.instances WHERE `+sameInstance+` AND to_version IS NOT NULL
 		), events AS (
 			SELECT version, max(before) AS before, max(after) AS after FROM (
 				SELECT from_version, NULL::tid, location FROM spans

@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
 	"runtime"
 	"strings"
@@ -17,8 +18,7 @@ type digest [16]byte
 
 func digestOf(label string, body []byte) digest {
 	h := sha256.New()
-	h.Write([]byte(label))
-	h.Write([]byte{0})
+	h.Write(append(append(make([]byte, 0, 128), label...), 0))
 	h.Write(body)
 	return digest(h.Sum(make([]byte, 0, sha256.Size)))
 }
@@ -27,13 +27,21 @@ func objectDigest(resource addr.Resource, object statefile.Object) digest {
 	return digestOf(resource.String(), object.Body)
 }
 
-func resourceDigest(resource statefile.Resource) digest {
-	h := sha256.New()
-	h.Write(resource.Header)
-	for _, object := range resource.Objects {
-		h.Write(object.Body)
+// resourceDigest is the sum of its parts' digests, so that a repair can update it without reading the other instances.
+func resourceDigest(resource statefile.Resource) (sum digest) {
+	if resource.Header != nil {
+		sum = digestOf("", resource.Header)
 	}
-	return digest(h.Sum(make([]byte, 0, sha256.Size)))
+	for _, object := range resource.Objects {
+		sum = sum.plus(objectDigest(resource.Addr, object))
+	}
+	return sum
+}
+
+// plus is exclusive or, and so undoes itself.
+func (d digest) plus(other digest) digest {
+	subtle.XORBytes(d[:], d[:], other[:])
+	return d
 }
 
 func resourceDigests(resources []statefile.Resource) []digest {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -14,30 +15,51 @@ import (
 
 // ReadPart returns the selected blocks and outputs of a version, under its header.
 func (s *Store) ReadPart(ctx context.Context, state model.Snapshot, selection slice.Selection) (*statefile.File, error) {
-	blocks := texts(selection.Blocks)
-	slices.Sort(blocks)
-	return s.readPart(ctx, state, selection.Outputs, `unnest($3::text[]) k (block)`, `block = k.block`, slices.Compact(blocks))
+	const from = ` FROM (SELECT DISTINCT unnest($3::text[]) AS block) k, LATERAL (SELECT * FROM kld.%s_at($1, $2) WHERE block = k.block OFFSET 0) found`
+	blocks := []any{texts(selection.Blocks)}
+	return s.readPart(ctx, state, selection.Outputs, source{fmt.Sprintf(from, "resources"), blocks}, source{fmt.Sprintf(from, "instances"), blocks})
 }
 
-// ReadResources is ReadPart for single resources, without the other module instances of their blocks.
-func (s *Store) ReadResources(ctx context.Context, state model.Snapshot, resources []addr.Resource) (*statefile.File, error) {
-	blocks, moduleKeys := resourceKeys(slices.Compact(slices.SortedFunc(slices.Values(resources), addr.Resource.Compare)))
-	return s.readPart(ctx, state, nil, `unnest($3::text[], $4::text[]) k (block, module_key)`,
-		`block = k.block AND module_key = k.module_key`, blocks, moduleKeys)
+// ReadInstances returns some instances of a version. Each resource also brings one of its other objects,
+// if it has any, which tells what kind of keys and which schema the rest have.
+func (s *Store) ReadInstances(ctx context.Context, state model.Snapshot, instances []addr.Instance) (*statefile.File, error) {
+	var blocks, moduleKeys, slots []string
+	for _, instance := range instances {
+		blocks, moduleKeys = append(blocks, instance.Resource.Block().String()), append(moduleKeys, moduleKey(instance.Resource))
+		slots = append(slots, slot(instance.Key))
+	}
+	const (
+		named = ` FROM (SELECT block, module_key, array_agg(DISTINCT slot) AS slots
+			FROM unnest($3::text[], $4::text[], $5::text[]) n (block, module_key, slot) GROUP BY 1, 2) k, `
+		same = `($1, $2) WHERE block = k.block AND module_key = k.module_key`
+	)
+	args := []any{blocks, moduleKeys, slots}
+	return s.readPart(ctx, state, nil, source{named + `LATERAL (SELECT * FROM kld.resources_at` + same + ` OFFSET 0) found`, args},
+		source{named + `LATERAL (
+			SELECT i.* FROM unnest(k.slots) n (slot), LATERAL (SELECT * FROM kld.instances_at` + same + ` AND slot = n.slot OFFSET 0) i
+			UNION ALL (SELECT * FROM kld.instances_at` + same + ` AND slot <> ALL (k.slots) LIMIT 1)) found`, args})
+}
+
+// source is a FROM clause that gives rows as "found", with its arguments from $3 on.
+type source struct {
+	from string
+	args []any
+}
+
+func (s source) queue(batch *pgx.Batch, state model.Snapshot, columns string) *pgx.QueuedQuery {
+	return batch.Queue(`SELECT found.block, found.module_key, `+columns+s.from, append([]any{state.StateID, state.Number}, s.args...)...)
 }
 
 // readPart takes one round trip. It needs no transaction, since the rows of a version never change.
-func (s *Store) readPart(ctx context.Context, state model.Snapshot, outputs []string, keys, match string, keyArgs ...any) (*statefile.File, error) {
+func (s *Store) readPart(ctx context.Context, state model.Snapshot, outputs []string, resources, instances source) (*statefile.File, error) {
 	type resourceKey struct{ block, module string }
 	var (
 		file      statefile.File
 		key       resourceKey
 		positions = map[resourceKey]int{}
-		args      = append([]any{state.StateID, state.Number}, keyArgs...)
 		batch     pgx.Batch
 	)
-	batch.Queue(`SELECT r.* FROM `+keys+`, LATERAL (
-		SELECT block, module_key, address, header FROM kld.resources_at($1, $2) WHERE `+match+` OFFSET 0) r`, args...).Query(func(rows pgx.Rows) error {
+	resources.queue(&batch, state, `address, header`).Query(func(rows pgx.Rows) error {
 		var (
 			address string
 			header  []byte
@@ -49,8 +71,7 @@ func (s *Store) readPart(ctx context.Context, state model.Snapshot, outputs []st
 			return err
 		}, &key.block, &key.module, &address, &header)
 	})
-	batch.Queue(`SELECT i.* FROM `+keys+`, LATERAL (
-		SELECT block, module_key, body FROM kld.instances_at($1, $2) WHERE `+match+` OFFSET 0) i`, args...).Query(func(rows pgx.Rows) error {
+	instances.queue(&batch, state, `body`).Query(func(rows pgx.Rows) error {
 		var body []byte
 		return each(rows, func() error {
 			position, found := positions[key]

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -14,7 +15,7 @@ import (
 // InstanceFilter narrows a listing. Empty fields match everything.
 type InstanceFilter struct {
 	Type string
-	// Module matches the instances at or below it. With keys, they must be written out from the root.
+	// Module matches the instances at or below it. A missing key stands for every key.
 	Module addr.ModuleInstance
 	// Provider matches a provider's type, the end of its source, or its whole address; ".alias" may follow.
 	Provider string
@@ -38,6 +39,20 @@ type Listed struct {
 }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// modulePattern is a regular expression for the addresses below a module's instances.
+func modulePattern(module addr.ModuleInstance) string {
+	var pattern string
+	for ; !module.Module().IsRoot(); module = module.Parent() {
+		call := strings.TrimPrefix(strings.TrimPrefix(module.String(), module.Parent().String()), ".")
+		if strings.HasSuffix(call, "]") {
+			pattern = regexp.QuoteMeta(call) + `\.` + pattern
+		} else {
+			pattern = regexp.QuoteMeta(call) + `(\[(\d+|"([^"\\]|\\.)*")\])?\.` + pattern
+		}
+	}
+	return "^" + pattern
+}
 
 // Instances lists instances after a position, in the order of their addresses.
 func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter InstanceFilter, after Position, limit int) (found []Listed, err error) {
@@ -65,10 +80,13 @@ func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter Inst
 func scanInstances(ctx context.Context, tx pgx.Tx, state model.Snapshot, atHead bool, filter InstanceFilter, after Position, limit int, visit func(Listed, []byte)) error {
 	// Either side may drive the join: resources usually, instances when their id is known.
 	const sameResource = `(i.block, i.module_key) = (r.block, r.module_key)`
-	from := `(SELECT * FROM ` + rowsOf("resources", atHead) + ` r WHERE (block, module_key) >= ($3, $4) AND $6 = '' ORDER BY block, module_key) r
+	from := `(SELECT * FROM ` + rowsOf("resources", atHead) + ` r WHERE (block, module_key) >= ($3, $4) AND $6 = '' ORDER BY block, module_key OFFSET 0) r
 		CROSS JOIN LATERAL (SELECT * FROM ` + rowsOf("instances", atHead) + ` i WHERE ` + sameResource + `
-			AND slot >= CASE WHEN (r.block, r.module_key) = ($3, $4) THEN $5 ELSE '' END OFFSET 0) i`
+			AND slot >= CASE WHEN (r.block, r.module_key) = ($3, $4) THEN $5 ELSE '' END ORDER BY slot, deposed OFFSET 0) i`
+	// That nested loop is in order already, and sorting again would read each resource to its end.
+	var order string
 	if filter.ID != "" {
+		order = `ORDER BY r.block, r.module_key, i.slot, i.deposed`
 		from = `(SELECT * FROM kld.instances_at($1, $2) WHERE object_id = $6 OFFSET 0) i`
 		if atHead {
 			from = `(SELECT * FROM kld.instances WHERE to_version IS NULL AND object_id <> '' AND object_id = $6 AND state_id + 0 = $1 OFFSET 0) i`
@@ -79,14 +97,14 @@ func scanInstances(ctx context.Context, tx pgx.Tx, state model.Snapshot, atHead 
 			i.tainted, i.deposed, i.from_version, CASE WHEN $12 THEN i.body END
 		FROM `+from+` CROSS JOIN LATERAL (SELECT coalesce(nullif(i.provider, ''), r.provider) AS provider) p
 		WHERE (r.block, r.module_key, i.slot) > ($3, $4, $5) AND $7 IN ('', r.type)
-			AND ($8 = '' OR starts_with(r.block, $8 || '.') OR starts_with(r.address, $8 || '.') OR starts_with(r.address, $8 || '['))
+			AND ($8 = '' OR starts_with(r.block, $8 || '.') AND r.address ~ $14)
 			AND ($9 = '' OR $9 = p.provider OR '/' || translate(replace(p.provider, '["', '/'), '"]', '') || '.' LIKE $10
 				OR replace(p.provider, 'provider.', '/') || '.' LIKE $10)
 			AND ($11 = '' OR r.address || i.index_key LIKE $11 OR r.address LIKE $11)
-		ORDER BY r.block, r.module_key, i.slot, i.deposed LIMIT $13`,
-		state.StateID, state.Number, after.Block, after.Module, after.Slot, objectID(filter.ID), filter.Type, filter.Module.String(),
+		`+order+` LIMIT $13`,
+		state.StateID, state.Number, after.Block, after.Module, after.Slot, objectID(filter.ID), filter.Type, filter.Module.Module().String(),
 		filter.Provider, "%/"+likeEscaper.Replace(filter.Provider)+".%", strings.ReplaceAll(likeEscaper.Replace(filter.Pattern), "*", "%"),
-		filter.Match != nil, limit)
+		filter.Match != nil, limit, modulePattern(filter.Module))
 	var (
 		item    Listed
 		address string
@@ -112,6 +130,13 @@ func (s *Store) ReadInstance(ctx context.Context, state model.Snapshot, instance
 		WHERE (i.block, i.module_key, i.slot) = ($3, $4, $5) AND (r.block, r.module_key) = ($3, $4) ORDER BY i.deposed`,
 		state.StateID, state.Number, instance.Resource.Block().String(), moduleKey(instance.Resource), slot(instance.Key))
 	return objects, provider, err
+}
+
+// FormerInstancesOf lists some addresses that a block's instances have ever had.
+func (s *Store) FormerInstancesOf(ctx context.Context, stateID int64, block addr.Block, limit int) ([]string, error) {
+	const past = ` WHERE state_id = $1 AND block = $2 AND to_version IS NOT NULL`
+	return list(ctx, s, pgx.RowTo[string], `SELECT (SELECT address FROM kld.resources`+past+` AND module_key = i.module_key LIMIT 1) || index_key
+		FROM (SELECT DISTINCT module_key, slot, index_key FROM kld.instances`+past+` ORDER BY 1, 2 LIMIT $3) i`, stateID, block.String(), limit)
 }
 
 // InstancesOf lists some addresses of a block's instances in a version, for suggestions.

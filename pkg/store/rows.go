@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"kld/pkg/addr"
 	"kld/pkg/statefile"
 )
 
@@ -58,25 +57,19 @@ func (l liveRows) unclaimed() []pgtype.TID {
 	return locations
 }
 
-// Which live resources a write may replace: all, whole blocks, or single resources.
+// Which live resources a write may replace: all, or whole blocks.
 const (
 	allResources   = `SELECT digest, ctid FROM kld.resources WHERE state_id = $1 AND to_version IS NULL`
 	blockResources = `SELECT r.* FROM unnest($2::text[]) k (block), LATERAL (` + allResources + ` AND block = k.block OFFSET 0) r`
-	namedResources = `SELECT r.* FROM unnest($2::text[], $3::text[]) k (block, module_key),
-		LATERAL (` + allResources + ` AND block = k.block AND module_key = k.module_key OFFSET 0) r`
 )
 
-func resourceKeys(resources []addr.Resource) (blocks, moduleKeys []string) {
-	blocks, moduleKeys = make([]string, len(resources)), make([]string, len(resources))
-	for i, resource := range resources {
-		blocks[i], moduleKeys[i] = resource.Block().String(), moduleKey(resource)
-	}
-	return blocks, moduleKeys
-}
-
-type digested struct {
+// resourceRow is a resource's row in the making.
+type resourceRow struct {
 	statefile.Resource
-	sum digest
+	sum  digest
+	size statefile.Size
+	// dependencies is set when Objects are only some of the resource's.
+	dependencies []string
 }
 
 func (w *rowWriter) syncResources(ctx context.Context, wanted []statefile.Resource, scope string, args ...any) error {
@@ -87,10 +80,10 @@ func (w *rowWriter) syncResources(ctx context.Context, wanted []statefile.Resour
 	if err != nil {
 		return err
 	}
-	var added []digested
+	var added []resourceRow
 	for i, resource := range wanted {
 		if !stored.claim(sums[i]) {
-			added = append(added, digested{resource, sums[i]})
+			added = append(added, resourceRow{Resource: resource, sum: sums[i], size: resource.Size()})
 			w.growth = w.growth.Plus(resource.Size())
 		}
 	}
@@ -133,13 +126,16 @@ func (w *rowWriter) endResources(ctx context.Context, stale liveRows) (liveRows,
 var resourceColumns = []string{"state_id", "from_version", "instances", "bytes", "digest", "block", "module_key",
 	"address", "module", "mode", "type", "provider", "dependencies", "header"}
 
-func (w *rowWriter) resourceRows(resources []digested) iter.Seq[[]any] {
+func (w *rowWriter) resourceRows(resources []resourceRow) iter.Seq[[]any] {
 	return func(yield func([]any) bool) {
 		for _, r := range resources {
-			block, size := r.Addr.Block(), r.Size()
+			block, size := r.Addr.Block(), r.size
+			if r.dependencies == nil {
+				r.dependencies = texts(r.Dependencies())
+			}
 			mode, resourceType, _ := block.Parts()
 			if !yield([]any{w.stateID, w.version, size.Instances, size.Bytes, r.sum[:], block.String(), moduleKey(r.Addr),
-				r.Addr.String(), block.Module().String(), string(mode), resourceType, storable(r.Provider()), texts(r.Dependencies()), r.Header}) {
+				r.Addr.String(), block.Module().String(), string(mode), resourceType, storable(r.Provider()), r.dependencies, r.Header}) {
 				return
 			}
 		}
@@ -149,7 +145,7 @@ func (w *rowWriter) resourceRows(resources []digested) iter.Seq[[]any] {
 var instanceColumns = []string{"state_id", "from_version", "tainted", "create_before_destroy", "digest", "block", "module_key",
 	"slot", "deposed", "index_key", "provider", "object_id", "body"}
 
-func (w *rowWriter) syncObjects(ctx context.Context, resources []digested, stored liveRows) error {
+func (w *rowWriter) syncObjects(ctx context.Context, resources []resourceRow, stored liveRows) error {
 	// The old row of an address must end before its new one begins.
 	kept := map[digest]bool{}
 	if len(stored) > 0 {
