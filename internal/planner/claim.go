@@ -8,7 +8,6 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"kld/internal/iac"
-	"kld/internal/tfconfig"
 	"kld/pkg/addr"
 	"kld/pkg/statefile"
 )
@@ -71,9 +70,7 @@ func (r *run) noteDeclarations(created map[addr.Block]bool) {
 		if !named || !r.scope.Affected(node) || node.Opens != nil && !r.scope.Chosen(node) {
 			continue
 		}
-		if node.Opens != nil || !node.Is(tfconfig.Local) && !node.Is(tfconfig.Provider) {
-			result.Claim.Checks = append(result.Claim.Checks, symbol)
-		}
+		result.Claim.Checks = append(result.Claim.Checks, symbol)
 		result.Empty = result.Empty && !node.Decl.Conditions
 		origins := originsOf(node.Decl, node.Module.Path)
 		if result.Provenance.Origins = append(result.Provenance.Origins, origins...); len(origins) == 0 && r.scope.Chosen(node) {

@@ -48,12 +48,3 @@ func contains(dir, file string) bool {
 	}
 	return file == dir || strings.HasPrefix(file, dir+"/")
 }
-
-// Names returns the selected paths.
-func (p Paths) Names() []string {
-	names := make([]string, len(p.List))
-	for i, item := range p.List {
-		names[i] = item.Name
-	}
-	return names
-}

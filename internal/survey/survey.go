@@ -49,8 +49,8 @@ func Orphans(stored iter.Seq[addr.Block], modules []api.DeclaredModule) []addr.B
 	return orphans
 }
 
-// Lineage returns the symbols of a block and of each module call above it, innermost first.
-func Lineage(block addr.Block) []addr.Symbol {
+// Enclosing returns the symbols of a block and of each module call above it, innermost first.
+func Enclosing(block addr.Block) []addr.Symbol {
 	symbols := []addr.Symbol{block.Symbol()}
 	for module := block.Module(); !module.IsRoot(); module, _ = module.Parent() {
 		symbols = append(symbols, module.Symbol())

@@ -5,12 +5,6 @@ import "strings"
 // Module is a path of module calls without keys.
 type Module struct{ text string }
 
-// ParseModule parses a module path and drops its keys. The empty string is the root.
-func ParseModule(text string) (Module, error) {
-	instance, err := ParseModuleInstance(text)
-	return instance.module, err
-}
-
 // IsRoot reports whether m is the root module.
 func (m Module) IsRoot() bool { return m.text == "" }
 
@@ -33,12 +27,6 @@ func (m Module) Contains(other Module) bool { return within(other.text, m.text) 
 func (m Module) Join(relative Module) Module { return Module{join(m.text, relative.text)} }
 
 func (m Module) String() string { return m.text }
-
-// MarshalText implements encoding.TextMarshaler.
-func (m Module) MarshalText() ([]byte, error) { return []byte(m.text), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (m *Module) UnmarshalText(text []byte) error { return unmarshal(m, text, ParseModule) }
 
 // ModuleInstance is a path of module calls with their keys.
 type ModuleInstance struct {

@@ -18,10 +18,6 @@ type Facts struct {
 	SchemaVersion       int64
 	Tainted             bool
 	CreateBeforeDestroy bool
-	// Attributes is the JSON of "attributes" or "attributes_flat".
-	Attributes string
-	// SensitivePaths is the JSON of "sensitive_attributes".
-	SensitivePaths string
 
 	dependencies, dependsOn gjson.Result
 }
@@ -32,10 +28,8 @@ func (o Object) Facts() (facts Facts) {
 		switch key.Str {
 		case "attributes", "attributes_flat":
 			if value.IsObject() {
-				facts.Attributes, facts.ID = value.Raw, value.Get("id").String()
+				facts.ID = value.Get("id").String()
 			}
-		case "sensitive_attributes":
-			facts.SensitivePaths = value.Raw
 		case "provider":
 			facts.Provider = value.Str
 		case "schema_version":
