@@ -129,10 +129,19 @@ func (r *request) parseBody(body io.Reader, limit int64, parse func(io.Reader) e
 func (r *request) readState() (file *statefile.File, err error) {
 	limits := r.server.limits
 	err = r.readBody(limits.Body, func(body io.Reader) error {
-		file, err = statefile.Read(body, statefile.Limits{Depth: limits.Depth, Objects: limits.Objects})
+		file, err = statefile.Read(body, statefile.Limits{Depth: limits.Depth, Objects: limits.Objects, Buffering: r.holdForValue})
 		return err
 	})
 	return file, err
+}
+
+// holdForValue pays extra for one huge value, such as an encrypted state, which the parser must copy as it grows.
+func (r *request) holdForValue(size int64) error {
+	const copies = 3
+	if limit := r.server.limits.InFlight / copies; size > limit {
+		return model.Errorf(model.TooLarge, "too_large", "a single value in the state is larger than %s, a third of --max-in-flight", humanize.IBytes(uint64(limit)))
+	}
+	return r.holdMemory(copies * size)
 }
 
 func (r *request) readBytes(limit int64) (text []byte, err error) {

@@ -64,7 +64,8 @@ func TestLargeUploadsDoNotStarveClosures(t *testing.T) {
 	})
 	f.expect(200, "POST", app+"/closure", `{"addresses":["terraform_data.a"]}`)
 	// This one waits for the stalled one to be thrown out.
-	f.expect(200, "POST", app, state(2, res{Name: "a", Value: strings.Repeat("x", 2<<20)}))
+	f.expect(200, "POST", app, state(2, res{Name: "a", Value: strings.Repeat("x", 1<<20)}))
+	f.expect(413, "POST", app, state(3, res{Name: "a", Value: strings.Repeat("x", 2<<20)}), "a single value")
 	must.Hold(t, stalled(), "408")
 	if !f.memory.TryAcquire(8 << 20) {
 		t.Error("memory was not given back")

@@ -11,13 +11,21 @@ import (
 
 // watchedReader remembers why its source failed, which the decoder can report as bad syntax.
 type watchedReader struct {
-	in      io.Reader
-	failure error
+	in        io.Reader
+	afterRead func(total int64) error
+	total     int64
+	failure   error
 }
 
 func (w *watchedReader) Read(data []byte) (int, error) {
+	if w.failure != nil {
+		return 0, w.failure
+	}
 	n, err := w.in.Read(data)
-	if w.failure == nil && !errors.Is(err, io.EOF) {
+	if w.total += int64(n); err == nil && w.afterRead != nil {
+		err = w.afterRead(w.total)
+	}
+	if !errors.Is(err, io.EOF) {
 		w.failure = err
 	}
 	return n, err

@@ -18,6 +18,9 @@ type Limits struct {
 	Depth int
 	// Objects is the number of resources, instances, outputs and check results together: 5,000,000 by default.
 	Objects int
+	// Buffering, if set, is told how much of a single value has been read so far, and may refuse it.
+	// A value must be whole in memory, and takes up to six times its size while it is parsed.
+	Buffering func(bytes int64) error
 }
 
 // Widest accepts whatever any server can be set to accept.
@@ -55,6 +58,9 @@ func Read(r io.Reader, limits Limits) (*File, error) {
 	// Names are checked for duplicates where they carry structure; attributes are not worth the time.
 	source := &watchedReader{in: text}
 	in := &reader{dec: jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true)), limits: limits, file: &File{}}
+	if limits.Buffering != nil {
+		source.afterRead = func(total int64) error { return limits.Buffering(total - in.dec.InputOffset()) }
+	}
 	if err := in.readFile(); err != nil {
 		return nil, describe(cmp.Or(source.failure, err))
 	}
