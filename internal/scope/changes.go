@@ -31,7 +31,8 @@ func (s *Scope) AddChanges(changes []Change) (fresh []addr.Block) {
 		if cause == nil {
 			continue
 		}
-		if witness := inherited[node]; change.Replaced && witness != nil && !s.Has(witness) {
+		if witness := inherited[node]; change.Replaced && witness != nil && !s.witnessed[node] {
+			s.witnessed[node] = true
 			s.include(witness, &Cause{witness, "passes create_before_destroy to", cause})
 			s.note(reason.CreateBeforeDestroy, witness, nothingToDo, "%s is replaced, and inherits create_before_destroy from %s", change.Block, witness)
 		}
@@ -164,23 +165,21 @@ func (s *Scope) AddRecordedDependents(dependents []api.ClosureBlock) {
 	s.settle()
 }
 
-// InheritedCreateBeforeDestroy maps each resource of the scope that inherits the flag
-// only from outside the scope to one dependent that passes it on.
+// InheritedCreateBeforeDestroy maps each resource of the scope that inherits the flag from
+// outside the scope to one dependent that passes it on. The cut writes the flag out for these.
+// A resource that is replaced gets that dependent instead, so that the binary decides the order itself.
 func (s *Scope) InheritedCreateBeforeDestroy() map[*refgraph.Node]*refgraph.Node {
 	inherited, seen := map[*refgraph.Node]*refgraph.Node{}, map[*refgraph.Node]bool{}
-	// The scope's own come first, and hide what the binary will find by itself.
-	for _, inside := range []bool{true, false} {
-		for _, module := range s.Graph.Modules {
-			for _, witness := range module.Nodes {
-				if !witness.Decl.CreateBeforeDestroy || s.Has(witness) != inside {
-					continue
-				}
-				refgraph.Walk(witness, refgraph.Upstream, seen, func(node *refgraph.Node) {
-					if !inside && s.Has(node) && node.IsResource(addr.Managed) && !node.Decl.CreateBeforeDestroy {
-						inherited[node] = witness
-					}
-				})
+	for _, module := range s.Graph.Modules {
+		for _, witness := range module.Nodes {
+			if !witness.Decl.CreateBeforeDestroy || s.Has(witness) {
+				continue
 			}
+			refgraph.Walk(witness, refgraph.Upstream, seen, func(node *refgraph.Node) {
+				if s.Has(node) && node.IsResource(addr.Managed) && !node.Decl.CreateBeforeDestroy && !s.witnessed[node] {
+					inherited[node] = witness
+				}
+			})
 		}
 	}
 	return inherited

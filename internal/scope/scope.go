@@ -49,7 +49,9 @@ type Scope struct {
 	selectedBlocks     map[addr.Block]bool
 	// The nodes that a value, or a change, has been followed from.
 	valueFollowed, changeFollowed, searched map[*refgraph.Node]bool
-	changed                                 map[addr.Block]bool
+	// witnessed are replaced resources whose create_before_destroy comes from a dependent in the scope.
+	witnessed map[*refgraph.Node]bool
+	changed   map[addr.Block]bool
 	orphans
 }
 
@@ -58,7 +60,7 @@ func New(graph *refgraph.Graph) *Scope {
 	type nodeSet = map[*refgraph.Node]bool
 	return &Scope{
 		Graph: graph, nodes: map[*refgraph.Node]*Cause{}, blocks: map[addr.Block]*Cause{},
-		selected: nodeSet{}, affected: nodeSet{}, valueFollowed: nodeSet{}, changeFollowed: nodeSet{}, searched: nodeSet{},
+		selected: nodeSet{}, affected: nodeSet{}, valueFollowed: nodeSet{}, changeFollowed: nodeSet{}, searched: nodeSet{}, witnessed: nodeSet{},
 		selectedBlocks: map[addr.Block]bool{}, changed: map[addr.Block]bool{},
 	}
 }
