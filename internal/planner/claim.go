@@ -8,6 +8,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"kld/internal/iac"
+	"kld/internal/refgraph"
 	"kld/pkg/addr"
 	"kld/pkg/statefile"
 )
@@ -29,8 +30,7 @@ func (r *run) claim(state *statefile.File, plan *iac.Plan) error {
 		if c.Does(tfjson.ActionCreate) || c.Change.Importing != nil {
 			created[c.Address.Resource.Block()] = true
 		}
-		_, resourceType, _ := c.Address.Resource.Block().Parts()
-		r.result.ReadsRemoteState = r.result.ReadsRemoteState || resourceType == remoteState
+		r.result.ReadsRemoteState = r.result.ReadsRemoteState || isRemoteState(c.Address.Resource.Block())
 	}
 	claim, selection := &r.result.Claim, r.scope.Selection()
 	for _, block := range selection.Blocks {
@@ -53,14 +53,19 @@ func (r *run) claim(state *statefile.File, plan *iac.Plan) error {
 	return nil
 }
 
-const remoteState = "terraform_remote_state"
+func isRemoteState(block addr.Block) bool {
+	_, resourceType, _ := block.Parts()
+	return resourceType == "terraform_remote_state"
+}
+
+func hasEphemeralVariables(graph *refgraph.Graph) bool {
+	return slices.ContainsFunc(graph.Root.Nodes, func(node *refgraph.Node) bool { return node.Decl.Ephemeral })
+}
 
 // noteDeclarations lists the check results and origins that the apply brings up to date.
 func (r *run) noteDeclarations(created map[addr.Block]bool) {
 	result := r.result
-	for _, node := range r.graph.Root.Nodes {
-		result.EphemeralVariables = result.EphemeralVariables || node.Decl.Ephemeral
-	}
+	result.EphemeralVariables = hasEphemeralVariables(r.graph)
 	if r.Destroy {
 		return
 	}

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"slices"
 
 	"kld/internal/iac"
 	"kld/internal/model"
@@ -40,14 +41,10 @@ func (r *run) planTrunk(ctx context.Context) error {
 }
 
 func (r *run) noteWholeConfiguration() {
-	r.result.Provenance = Provenance(r.graph)
+	r.result.Provenance, r.result.EphemeralVariables = Provenance(r.graph), hasEphemeralVariables(r.graph)
 	for _, module := range r.graph.Modules {
 		for _, node := range module.Nodes {
-			r.result.EphemeralVariables = r.result.EphemeralVariables || node.Decl.Ephemeral && module.Parent == nil
-			for _, block := range node.Decl.Blocks {
-				_, resourceType, _ := block.Parts()
-				r.result.ReadsRemoteState = r.result.ReadsRemoteState || resourceType == remoteState
-			}
+			r.result.ReadsRemoteState = r.result.ReadsRemoteState || slices.ContainsFunc(node.Decl.Blocks, isRemoteState)
 		}
 	}
 }
