@@ -37,7 +37,7 @@ func (r Repo) git(ctx context.Context, input string, args ...string) ([]byte, er
 	cmd.Dir, cmd.Stdin = r.top, strings.NewReader(input)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.Join(strings.Fields(string(exit.Stderr)), " "), exit.Error()))
+		return nil, fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.TrimSpace(string(exit.Stderr)), exit.Error()))
 	}
 	return out, err
 }

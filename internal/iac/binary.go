@@ -118,7 +118,7 @@ func (b Binary) ShowJSON(ctx context.Context, run Run, planFile string) ([]byte,
 	run.Env["TF_CLI_ARGS"], run.Env["TF_CLI_ARGS_show"] = "", ""
 	code, err := b.Run(ctx, run)
 	if err == nil && code != 0 {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("`%s show` failed: %s", b.Name(), strings.Join(strings.Fields(said.String()), " ")))
+		err = cmp.Or(ctx.Err(), fmt.Errorf("`%s show` failed: %s", b.Name(), said.String()))
 	}
 	// A warning about the CLI configuration comes first, on standard output.
 	return bytes.TrimSpace(out.Bytes()[max(0, bytes.Index(out.Bytes(), []byte(`{"format_version"`))):]), err

@@ -65,7 +65,7 @@ func Main(args []string, streams ui.Streams) int {
 		a.Notef("kl: interrupted")
 		return exitInterrupted
 	case !errors.Is(err, applier.ErrFailed):
-		a.Notef("kl: %s", strings.Join(strings.Fields(err.Error()), " "))
+		a.Notef("kl: %s", ui.OneLine(err))
 	}
 	return exitFailed
 }

@@ -30,7 +30,7 @@ func (d *database) runTool(ctx context.Context, create bool, connect func(*exec.
 	tool.Stderr = &said
 	connect(tool)
 	if err := tool.Run(); err != nil {
-		return fmt.Errorf("%s: %w: %s", program, err, strings.Join(strings.Fields(said.String()), " "))
+		return fmt.Errorf("%s: %w: %s", program, err, said.String())
 	}
 	return nil
 }

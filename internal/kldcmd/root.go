@@ -32,9 +32,9 @@ func Main(args []string, streams ui.Streams) int {
 		return 0
 	}
 	if known, ok := errors.AsType[*model.Error](err); ok && known.Cause != nil {
-		err = fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(known.Cause.Error()), " "))
+		err = fmt.Errorf("%w: %w", err, known.Cause)
 	}
-	streams.Notef("kld: %s", err)
+	streams.Notef("kld: %s", ui.OneLine(err))
 	return 1
 }
 

@@ -152,7 +152,7 @@ func (c *Cluster) initialise(path string) error {
 	defer func() { _ = dir.Close() }()
 	initdb := c.command(dir, "initdb", "-U", superuser, "-E", "UTF8", "--locale=C", "--auth-local=trust", "--auth-host=reject", "--data-checksums")
 	if said, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s failed (%w): %s", initdb.Path, err, strings.Join(strings.Fields(string(said)), " "))
+		return fmt.Errorf("%s failed (%w): %s", initdb.Path, err, said)
 	}
 	return os.Rename(fresh, path)
 }

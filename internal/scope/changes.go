@@ -101,6 +101,10 @@ func (s *Scope) addMovedModules(change Change, cause *Cause) {
 	}
 	before := s.Size()
 	for _, end := range ends {
+		if s.movedWhole[end] {
+			continue
+		}
+		s.movedWhole[end] = true
 		for _, block := range s.blocksWithin(end) {
 			s.want(block, &Cause{block, "moves with", cause})
 		}

@@ -52,6 +52,8 @@ type Scope struct {
 	// witnessed are replaced resources whose create_before_destroy comes from a dependent in the scope.
 	witnessed map[*refgraph.Node]bool
 	changed   map[addr.Block]bool
+	// movedWhole are the modules at either end of a move, whose blocks are all in the scope.
+	movedWhole map[addr.Module]bool
 	orphans
 }
 
@@ -61,7 +63,7 @@ func New(graph *refgraph.Graph) *Scope {
 	return &Scope{
 		Graph: graph, nodes: map[*refgraph.Node]*Cause{}, blocks: map[addr.Block]*Cause{},
 		selected: nodeSet{}, affected: nodeSet{}, valueFollowed: nodeSet{}, changeFollowed: nodeSet{}, searched: nodeSet{}, witnessed: nodeSet{},
-		selectedBlocks: map[addr.Block]bool{}, changed: map[addr.Block]bool{},
+		selectedBlocks: map[addr.Block]bool{}, changed: map[addr.Block]bool{}, movedWhole: map[addr.Module]bool{},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -64,6 +65,13 @@ func Escape(text string) string {
 		}
 	}
 	return out.String()
+}
+
+var lineBreak = regexp.MustCompile(`\s*\n\s*`)
+
+// OneLine joins the lines of an error, which may quote another program. Other white space stays: it may be part of an address.
+func OneLine(err error) string {
+	return lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")
 }
 
 // JSON prints a result for programs.

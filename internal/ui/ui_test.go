@@ -1,6 +1,7 @@
 package ui_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -14,4 +15,8 @@ func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 	streams.Printf("%s", "a\x1b[2J\r\nb\u202e")
 	streams.Table([]string{"who", "what"}, [][]string{{"x\ay", "東京"}})
 	must.Equal(t, out.String(), "a\\u001b[2J\\u000d\\nb\\u202e\nWHO       WHAT\nx\\u0007y  東京\n")
+}
+
+func TestAnErrorOnOneLineKeepsItsAddresses(t *testing.T) {
+	must.Equal(t, ui.OneLine(errors.New("no a.b[\"x  y\"]:\r\n\n  it is gone\n")), `no a.b["x  y"]: it is gone`)
 }
