@@ -73,7 +73,9 @@ func (r *run) analyse(ctx context.Context) error {
 	for _, old := range edits() {
 		request.Earlier[r.relative(old.Path)] = old.Text
 	}
-	request.Stored.Search = func() []model.Origin { return r.originsIn(r.pastOf(ctx, selected, true)) }
+	if selected.base != "" {
+		request.Stored.Search = sync.OnceValue(func() []model.Origin { return r.originsIn(r.pastOf(ctx, selected, true)) })
+	}
 	r.scope = scope.New(r.graph)
 	err = r.scope.Select(request)
 	if _, widens := errors.AsType[*reason.Reason](err); err != nil && !widens {

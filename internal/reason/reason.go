@@ -18,6 +18,7 @@ const (
 const (
 	OrphanUnknownOrigin Code = "orphan-unknown-origin"
 	OrphanLeftOut       Code = "orphan-left-out"
+	OverrideUnrecorded  Code = "override-unrecorded"
 	FileIgnored         Code = "file-ignored"
 	WholeBlock          Code = "whole-block"
 )
@@ -40,7 +41,7 @@ const (
 // All lists every code.
 var All = []Code{
 	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents,
-	OrphanUnknownOrigin, OrphanLeftOut, FileIgnored, WholeBlock,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, FileIgnored, WholeBlock,
 	Requested, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 }

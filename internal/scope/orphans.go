@@ -20,7 +20,7 @@ type Stored struct {
 	Outputs []string
 	// Origins are kld's records.
 	Origins []model.Origin
-	// Search looks through git's history, newest first. It is called only if an orphan needs it.
+	// Search looks through git's history, newest first. It is slow the first time, and nil outside a checkout.
 	Search func() []model.Origin
 }
 

@@ -91,33 +91,6 @@ func (s *Scope) selectDeclarations(r Request) usedFiles {
 	return used
 }
 
-// selectFormer covers edits that leave nothing behind in the file: a provider
-// block or an override that was taken out, a module call with another source.
-func (s *Scope) selectFormer(r Request, used usedFiles) {
-	for _, origin := range slices.Concat(r.Stored.Origins, r.Former) {
-		if !r.Paths.Has(origin.File) {
-			continue
-		}
-		used[origin.File] = true
-		node := s.Graph.Find(origin.Symbol)
-		switch {
-		case node == nil:
-			s.vanished = append(s.vanished, origin.Symbol)
-		case r.Destroy:
-		case node.Decl == nil:
-			if _, parts := origin.Symbol.Split(); node.Module.Lookup(addr.Module{}.Symbol(parts...)) == nil {
-				s.choose(node, "was configured in "+origin.File, true)
-				s.vanished = append(s.vanished, origin.Symbol)
-			}
-		case tfconfig.IsOverrideFile(origin.File):
-			s.choose(node, "was overridden in "+origin.File, true)
-		}
-		if node != nil && node.Opens != nil && s.selected[node] && origin.Source != "" && origin.Source != node.Decl.ModuleSource && !r.Destroy {
-			s.follow(node, s.nodes[node], false)
-		}
-	}
-}
-
 func (s *Scope) selectTargets(r Request) error {
 	for _, target := range r.Targets {
 		keyless := target.Module().Target()
