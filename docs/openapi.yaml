@@ -648,6 +648,7 @@ components:
       properties:
         version: {type: integer}
         resources: {type: array, items: {$ref: "#/components/schemas/Instance"}}
+        skipped: {type: array, items: {type: string}, description: "States that are encrypted or in format 3"}
         next: {type: string}
     Resource:
       type: object
@@ -681,6 +682,7 @@ components:
       type: object
       properties:
         history: {type: array, items: {$ref: "#/components/schemas/HistoryEvent"}}
+        pruned_through: {type: integer}
         next: {type: string}
     Difference:
       type: object
@@ -809,7 +811,7 @@ components:
       type: object
       properties:
         id: {type: integer}
-        at: {type: string}
+        created_at: {type: string}
         actor: {type: string}
         action: {type: string}
         environment: {type: string}

@@ -68,6 +68,11 @@ func TestThePrivatePostgreSQL(t *testing.T) {
 	must.Fail(t, err, "PostgreSQL 99", "kld backup")
 
 	daemon.Env = append(daemon.Env, "KLD_DATA_DIR="+daemon.DataDir+"/restored", "KLD_OPERATOR_TOKEN="+secret)
+	must.OK(t, os.WriteFile(backup+".cut", must.Get(os.ReadFile(backup))(t)[:2000], 0o600))
+	_, err = kld("restore", backup+".cut")
+	must.Fail(t, err, "pg_restore")
+	_, err = kld("check")
+	must.Fail(t, err, "no tables of kld")
 	must.Get(kld("restore", backup))(t)
 	must.Hold(t, must.Get(kld("check"))(t), "1 state checked, 0 damaged")
 	must.OK(t, daemon.Start())

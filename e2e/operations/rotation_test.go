@@ -25,7 +25,7 @@ func TestTheOperatorTokenRotatesWithoutARestart(t *testing.T) {
 	file, old, next := t.TempDir()+"/tokens", lab.OperatorToken, "the-next-operator-token"
 	must.OK(t, os.WriteFile(file, []byte(old), 0o600))
 	daemon := labtest.Daemon(t, labtest.Database(t), "--operator-token-file", file)
-	for _, step := range [][2]string{{"\ufeff" + old + "\r\n" + next + "\r\n", "200 200"}, {next, "401 200"}} {
+	for _, step := range [][2]string{{"\ufeff" + old + "\r\n" + next + "\r\n", "200 200"}, {"# " + old + "\n" + next + " # since May", "401 200"}} {
 		must.OK(t, os.WriteFile(file, []byte(step[0]), 0o600))
 		labtest.Eventually(t, func() error {
 			withOld, _, _ := daemon.Request(old, http.MethodGet, "/v1/whoami", nil)

@@ -4,6 +4,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -20,18 +21,26 @@ type OperatorTokens struct {
 
 // FixedOperatorTokens takes tokens separated by commas or white space.
 func FixedOperatorTokens(text string) (*OperatorTokens, error) {
-	hashes, err := parseOperatorTokens([]byte(text))
+	hashes, err := parseOperatorTokens(text)
 	return &OperatorTokens{func() [][]byte { return hashes }}, err
 }
 
-// OperatorTokensFrom follows a file that holds one token on each line.
+var comment = regexp.MustCompile(`(?m)(^|\s)#.*`)
+
+// OperatorTokensFrom follows a file that holds one token on each line. A word that starts with # begins a comment.
 func OperatorTokensFrom(path string) (*OperatorTokens, error) {
-	file, err := reload.New(parseOperatorTokens, path)
+	file, err := reload.New(func(contents ...[]byte) ([][]byte, error) {
+		hashes, err := parseOperatorTokens(comment.ReplaceAllString(string(contents[0]), " "))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return hashes, nil
+	}, path)
 	return &OperatorTokens{file.Get}, err
 }
 
-func parseOperatorTokens(contents ...[]byte) (hashes [][]byte, err error) {
-	for _, secret := range strings.FieldsFunc(string(contents[0]), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+func parseOperatorTokens(text string) (hashes [][]byte, err error) {
+	for _, secret := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		if len(secret) < minOperatorToken {
 			return nil, fmt.Errorf("an operator token must have at least %d characters; `openssl rand -hex 32` makes a good one", minOperatorToken)
 		}

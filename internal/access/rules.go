@@ -71,7 +71,11 @@ func RequireRole(caller model.Caller, environment string, role model.Role) error
 	if caller.RoleIn(environment).Includes(role) {
 		return nil
 	}
-	return forbidden("%s needs the %s role in the environment %.200q; ask one of its admins for a grant", caller.Actor, role, environment)
+	remedy := "a grant"
+	if caller.Kind == model.AutomationToken {
+		remedy = "a token with that role"
+	}
+	return forbidden("%s needs the %s role in the environment %.200q; ask one of its admins for %s", caller.Actor, role, environment, remedy)
 }
 
 // SeesValues reports whether replies to the caller may hold values of a state.

@@ -11,10 +11,12 @@ import (
 	"kld/pkg/addr"
 )
 
-// Resources lists instances. Version is 0 in a listing across states.
+// Resources lists instances. A listing across states has no Version.
 type Resources struct {
-	Version   int64                   `json:"version"`
+	Version   int64                   `json:"version,omitempty"`
 	Resources []model.InstanceSummary `json:"resources"`
+	// Skipped are the states whose resources kld cannot see. Pages may repeat one.
+	Skipped []string `json:"skipped,omitempty"`
 	Page
 }
 
@@ -56,6 +58,8 @@ type HistoryEvent struct {
 // History lists the changes to an instance, newest first.
 type History struct {
 	History []HistoryEvent `json:"history"`
+	// PrunedThrough is the last version whose changes are no longer known, if there is one.
+	PrunedThrough int64 `json:"pruned_through,omitempty"`
 	Page
 }
 

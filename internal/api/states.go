@@ -42,8 +42,8 @@ type States struct {
 
 // Status says who is at work on a state.
 type Status struct {
-	// Head is absent for a state that has never been written.
-	Head       *model.Snapshot  `json:"head,omitempty"`
+	// Head is null for a state that has never been written.
+	Head       *model.Snapshot  `json:"head"`
 	Lock       *model.Lock      `json:"lock"`
 	Applies    []model.Apply    `json:"applies"`
 	Recoveries []model.Recovery `json:"recoveries"`

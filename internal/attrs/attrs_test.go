@@ -8,7 +8,10 @@ import (
 
 	"kld/internal/attrs"
 	"kld/internal/must"
+	"kld/pkg/addr"
 )
+
+var plain, _ = addr.ParseResource("terraform_data.a")
 
 const object = `{"attributes":{"id":"i-1","db_password":"by-name","url":"postgres://u:by-shape@h/d","token_ttl":null,` +
 	`"input":{"value":{"k":["plain","by-mark"]},"type":["object",{}]},"copy":"has by-mark inside","record":{"value":"1.2.3.4","type":"A"},` +
@@ -16,7 +19,7 @@ const object = `{"attributes":{"id":"i-1","db_password":"by-name","url":"postgre
 	`{"type":"index","value":{"value":"k","type":"string"}},{"type":"index","value":{"value":1,"type":"number"}}]]}`
 
 func TestMask(t *testing.T) {
-	masked := string(attrs.Mask([]byte(object)))
+	masked := string(attrs.Mask(plain, []byte(object)))
 	if strings.Contains(masked, "by-") || !json.Valid([]byte(masked)) {
 		t.Fatal(masked)
 	}
@@ -35,11 +38,20 @@ func TestMaskFindsEveryForm(t *testing.T) {
 		`"attributes":{"env":[{"name":"DB_PASSWORD","value":"hidden"}]}`,
 	} {
 		object := []byte("{" + fields + "}")
-		changes := attrs.Diff(nil, object)
+		changes := attrs.Diff(plain, nil, object)
 		attrs.MaskChanges(changes)
-		if shown := string(attrs.Mask(object)) + string(must.Get(json.Marshal(changes))(t)); strings.Contains(shown, "hidden") {
+		if shown := string(attrs.Mask(plain, object)) + string(must.Get(json.Marshal(changes))(t)); strings.Contains(shown, "hidden") {
 			t.Error(shown)
 		}
+	}
+}
+
+func TestMaskKnowsResourcesThatHoldASecret(t *testing.T) {
+	object := []byte(`{"attributes":{"id":"i-1","result":"hidden","value":"hidden","data":{"hidden":"hidden"}}}`)
+	must.Equal(t, string(attrs.Mask(plain, object)), string(object))
+	for _, address := range []string{"random_password.a", "module.m.data.kubernetes_secret.a", "aws_ssm_parameter.a"} {
+		must.Equal(t, string(attrs.Mask(must.Get(addr.ParseResource(address))(t), object)),
+			`{"attributes":{"id":"i-1","result":"(sensitive)","value":"(sensitive)","data":"(sensitive)"}}`)
 	}
 }
 
@@ -50,9 +62,9 @@ func TestMaskOnARealState(t *testing.T) {
 	must.OK(t, json.Unmarshal(must.Get(os.ReadFile("../../testdata/states/sensitive.tfstate"))(t), &state))
 	hidden := 0
 	for _, resource := range state.Resources {
-		for _, leaf := range attrs.Attributes(resource.Instances[0]) {
+		for _, leaf := range attrs.Attributes(plain, resource.Instances[0]) {
 			if leaf.Sensitive {
-				if hidden++; strings.Contains(string(attrs.Mask(resource.Instances[0])), leaf.Raw) {
+				if hidden++; strings.Contains(string(attrs.Mask(plain, resource.Instances[0])), leaf.Raw) {
 					t.Errorf("%s shows through", leaf.Path)
 				}
 			}
@@ -75,7 +87,7 @@ func TestMatcher(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
-	changes := attrs.Diff([]byte(object), []byte(strings.NewReplacer(`"by-name"`, `"other"`, `\u003cx\u003e"`, `<x>","new key":1`, `"private"`, `"status":"tainted","private"`).Replace(object)))
+	changes := attrs.Diff(plain, []byte(object), []byte(strings.NewReplacer(`"by-name"`, `"other"`, `\u003cx\u003e"`, `<x>","new key":1`, `"private"`, `"status":"tainted","private"`).Replace(object)))
 	attrs.MaskChanges(changes)
 	must.Equal(t, string(must.Get(json.Marshal(changes))(t)),
 		`[{"path":"db_password","before":"(sensitive)","after":"(sensitive)","sensitive":true},{"path":"tags[\"new key\"]","after":1},{"path":"(status)","after":"tainted"}]`)

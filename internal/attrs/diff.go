@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"kld/pkg/addr"
 )
 
 // Change is one value that differs between two objects. A side that lacks the value is absent.
@@ -20,10 +22,10 @@ type Change struct {
 	attribute string
 }
 
-// Diff compares two instance objects. Either may be nil.
-func Diff(before, after []byte) []Change {
+// Diff compares two objects of a resource. Either may be nil.
+func Diff(resource addr.Resource, before, after []byte) []Change {
 	// What either side marks is hidden on both.
-	marked := marksOf(before, after)
+	marked := marksOf(resource, before, after)
 	return diff(objectLeaves(before, marked), objectLeaves(after, marked))
 }
 

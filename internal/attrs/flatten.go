@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"kld/pkg/addr"
 )
 
 // maxDepth bounds the work on one value. Anything deeper is a single leaf.
@@ -29,8 +31,8 @@ type Leaf struct {
 
 // Attributes returns the leaves of an instance object's attributes, in the order of the file.
 // What the state marks as sensitive is one leaf, since even its keys are secret.
-func Attributes(object []byte) []Leaf {
-	return leavesOf(object, marksOf(object), "attributes", "attributes_flat")
+func Attributes(resource addr.Resource, object []byte) []Leaf {
+	return leavesOf(object, marksOf(resource, object), "attributes", "attributes_flat")
 }
 
 func leavesOf(object []byte, marked marks, fields ...string) []Leaf {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"kld/pkg/addr"
 )
 
 // Masked stands in for a sensitive value.
@@ -18,11 +20,19 @@ var (
 		`\bkld_[a-z]{3}_\w{20}|\beyJ[\w-]{10,}\.eyJ|(?i:(password|secret|token)\\?"?\s*[:=])`)
 )
 
+// payloads are the plain names under which a resource that exists to hold a secret keeps it. Older binaries do not mark them.
+var payloads = []string{"value", "result", "data", "binary_data", "string_data", "data_json", "plaintext", "payload"}
+
 // marks are the paths of "sensitive_attributes".
 type marks map[string]bool
 
-func marksOf(objects ...[]byte) marks {
+func marksOf(resource addr.Resource, objects ...[]byte) marks {
 	marked := marks{}
+	if _, resourceType, _ := resource.Block().Parts(); secretName.MatchString(resourceType) || resourceType == "aws_ssm_parameter" {
+		for _, name := range payloads {
+			marked[name] = true
+		}
+	}
 	for _, object := range objects {
 		for _, path := range gjson.GetBytes(object, "sensitive_attributes").Array() {
 			var steps []string
@@ -101,8 +111,8 @@ func isFlag(raw string) bool { return raw == "true" || raw == "false" }
 func holdsNothing(raw string) bool { return raw == "null" || raw == `""` || raw == "[]" || raw == "{}" }
 
 // Mask returns an instance object with its sensitive values and its private data masked.
-func Mask(object []byte) []byte {
-	hidden := slices.DeleteFunc(leavesOf(object, marksOf(object), "attributes", "attributes_flat", "identity"), func(leaf Leaf) bool { return !leaf.Sensitive })
+func Mask(resource addr.Resource, object []byte) []byte {
+	hidden := slices.DeleteFunc(leavesOf(object, marksOf(resource, object), "attributes", "attributes_flat", "identity"), func(leaf Leaf) bool { return !leaf.Sensitive })
 	if private := gjson.GetBytes(object, "private"); private.Type == gjson.String {
 		hidden = append(hidden, Leaf{Raw: private.Raw, offset: private.Index})
 	}

@@ -53,7 +53,10 @@ func all[P interface{ Cursor() string }, T any](ctx context.Context, c *Client, 
 	}
 	for {
 		page, err := get[P](ctx, c, path, query)
-		if err != nil {
+		if model.HasCode(err, model.CodePageTooLarge) && query.Has("limit") {
+			query.Del("limit")
+			continue
+		} else if err != nil {
 			return first, nil, err
 		}
 		if !query.Has("cursor") {

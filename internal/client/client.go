@@ -3,7 +3,6 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -191,7 +190,9 @@ func (c *Client) refusal(reply *http.Response) error {
 	switch {
 	case body.Error != nil:
 	case reply.StatusCode == http.StatusLocked && body.ID != "":
-		body.Error = &model.Error{Code: model.CodeLocked, Message: cmp.Or(body.Info, fmt.Sprintf("the state is locked by %s (lock %s)", body.Who, body.ID))}
+		body.Error = &model.Error{Code: model.CodeLocked, Message: strings.TrimSuffix(fmt.Sprintf("the state is locked by %s (lock %s): %s", body.Who, body.ID, body.Info), ": ")}
+	case bytes.Contains(text, []byte("HTTP request to an HTTPS server")):
+		body.Error = &model.Error{Code: "not_kld", Message: c.Server + " speaks TLS; write its address with https://"}
 	default:
 		body.Error = &model.Error{Code: "not_kld", Message: fmt.Sprintf("%s answered %q, and not as kld does; check the address and any proxy", c.Server, reply.Status)}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -164,8 +165,13 @@ func (s State) Resources(ctx context.Context, filter url.Values, limit int) (api
 }
 
 func (c *Client) resources(ctx context.Context, path string, filter url.Values, limit int) (api.Resources, error) {
-	first, found, err := all(ctx, c, path, filter, limit, func(p api.Resources) []model.InstanceSummary { return p.Resources })
-	return api.Resources{Version: first.Version, Resources: found}, err
+	var skipped []string
+	first, found, err := all(ctx, c, path, filter, limit, func(p api.Resources) []model.InstanceSummary {
+		skipped = append(skipped, p.Skipped...)
+		return p.Resources
+	})
+	slices.Sort(skipped)
+	return api.Resources{Version: first.Version, Resources: found, Skipped: slices.Compact(skipped)}, err
 }
 
 // Resource describes one instance.
@@ -175,8 +181,8 @@ func (s State) Resource(ctx context.Context, address addr.Instance, at string) (
 
 // History lists the changes to one instance.
 func (s State) History(ctx context.Context, address addr.Instance, limit int) (api.History, error) {
-	_, found, err := all(ctx, s.Client, s.path("history"), url.Values{"address": {address.String()}}, limit, func(p api.History) []api.HistoryEvent { return p.History })
-	return api.History{History: found}, err
+	first, found, err := all(ctx, s.Client, s.path("history"), url.Values{"address": {address.String()}}, limit, func(p api.History) []api.HistoryEvent { return p.History })
+	return api.History{History: found, PrunedThrough: first.PrunedThrough}, err
 }
 
 // Diff compares two versions.

@@ -2,6 +2,7 @@ package klcmd
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 
 	"github.com/spf13/cobra"
@@ -12,15 +13,26 @@ import (
 
 func (a *app) newAudit() *cobra.Command {
 	var (
-		environment, name, actor, action string
-		limit                            int
+		environment, actor, action string
+		limit                      int
 	)
-	cmd := a.serverCommand("audit", "Show who wrote, read, repaired or changed access, newest first", "kl audit --env prod --action lock.break", 0,
+	cmd := a.serverCommand("audit", "Show who wrote, read, repaired or changed access, newest first",
+		"kl audit --env prod --action lock.break\n  kl audit --state prod/network", 0,
 		func(ctx context.Context, c server, _ []string) error {
-			filter := url.Values{"state": {name}, "actor": {actor}, "action": {action}}
+			filter := url.Values{"actor": {actor}, "action": {action}}
+			if a.state != "" {
+				if c.stateErr != nil {
+					return c.stateErr
+				}
+				environment = c.state.Environment
+				filter.Set("state", c.state.Name)
+			}
 			found, err := c.Audit(ctx, environment, filter, limit)
-			if model.KindOf(err) == model.Forbidden && environment == "" && c.environment != "" {
-				found, err = c.Audit(ctx, c.environment, filter, limit)
+			if model.KindOf(err) == model.Forbidden && environment == "" {
+				if c.stateErr != nil {
+					return fmt.Errorf("%w; an admin names an environment with --env", err)
+				}
+				found, err = c.Audit(ctx, c.state.Environment, filter, limit)
 			}
 			return show(a, found, err, func() {
 				table(a, "time actor action environment state detail", found.Events, func(e model.AuditEvent) []string {
@@ -29,7 +41,6 @@ func (a *app) newAudit() *cobra.Command {
 			})
 		})
 	cmd.Flags().StringVar(&environment, "env", "", "only this environment; by default all, or for an admin the current one")
-	cmd.Flags().StringVar(&name, "name", "", "only the state with this name")
 	cmd.Flags().StringVar(&actor, "actor", "", "only this actor")
 	cmd.Flags().StringVar(&action, "action", "", "only actions that start with this")
 	cmd.Flags().IntVar(&limit, "limit", 100, "list at most this many; 0 for all")

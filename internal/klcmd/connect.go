@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
@@ -97,12 +98,18 @@ func (s session) stateName() (server string, name model.StateName, err error) {
 	case text == "":
 		return "", name, errors.New("no state is known; run kl in a configuration after `init`, or name one with --state or KL_STATE_URL")
 	case isURL(text):
-		return client.ParseStateURL(text)
+		server, name, err = client.ParseStateURL(text)
+	default:
+		name, err = model.ParseStateName(text)
 	}
-	if name, err = model.ParseStateName(text); err == nil {
-		server, err = s.serverURL()
+	if err != nil {
+		return "", name, err
 	}
-	return server, name, err
+	chosen, err := s.serverURL()
+	if err == nil && server != "" && server != chosen {
+		err = fmt.Errorf("--server is %s, but the state is on %s; to mean the one of the same name there, add --state %s", chosen, server, name)
+	}
+	return chosen, name, err
 }
 
 func (s session) connectState() (client.State, error) {
@@ -131,10 +138,11 @@ func (a *app) onState(run func(ctx context.Context, state client.State, args []s
 	}
 }
 
-// server is a client with the environment of the current state, if there is one.
+// server is a client with the current state, or with the reason why there is none.
 type server struct {
 	*client.Client
-	environment string
+	state    model.StateName
+	stateErr error
 }
 
 // onServer makes a command that needs no state.
@@ -152,8 +160,8 @@ func (a *app) onServer(run func(ctx context.Context, c server, args []string) er
 		if err != nil {
 			return err
 		}
-		_, name, _ := s.stateName() // without a state there is no environment
-		return run(cmd.Context(), server{c, name.Environment}, args)
+		_, name, stateErr := s.stateName()
+		return run(cmd.Context(), server{c, name, stateErr}, args)
 	}
 }
 

@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kld/internal/api"
 	"kld/internal/client"
 	"kld/internal/iac"
+	"kld/internal/model"
 	"kld/internal/ui"
 )
 
@@ -35,7 +37,7 @@ func (d *diagnosis) add(check, detail string, err error) bool {
 func (a *app) newDoctor() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
-		Short:   "Check the binary, the backend, its lock addresses, the server and the token",
+		Short:   "Check the binary, the backend, its lock addresses, the server and the tokens",
 		Example: "  kl doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -84,11 +86,46 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 	}
 	caller, err := state.WhoAmI(ctx)
 	role := caller.RoleIn(state.Name.Environment)
+	var status api.Status
 	if err == nil {
-		_, err = state.Status(ctx)
+		status, err = state.Status(ctx)
 	}
-	d.add("token", fmt.Sprintf("%s has %s in %s", caller.Actor, role, state.Name.Environment), err)
+	if d.add("token", fmt.Sprintf("%s has %s in %s", caller.Actor, role, state.Name.Environment), err) {
+		content := "none yet, so a plan creates everything; if that is a surprise, `kl states` lists the names"
+		if status.Head != nil && status.Head.Exists() {
+			content = fmt.Sprintf("version %d: %s", status.Head.Number, contentOf(status.Head.Version))
+		}
+		d.add("content", content, nil)
+	}
+	if initialised {
+		d.add("password", "plain runs get in", s.checkPassword(ctx))
+	}
 	return d
+}
+
+// checkPassword tries the backend's own credentials, which kl may not be using.
+func (s session) checkPassword(ctx context.Context) error {
+	backend := s.workspace.Backend
+	if !backend.SendsPassword || backend.Password == "" {
+		return errors.New("plain runs send no token; set TF_HTTP_PASSWORD to one, and TF_HTTP_USERNAME to anything")
+	}
+	server, name, err := client.ParseStateURL(backend.Address)
+	if err != nil {
+		return err
+	}
+	config, err := s.configFor(server)
+	if err != nil {
+		return err
+	}
+	config.Token = strings.TrimSpace(backend.Password)
+	plain, err := client.New(config)
+	if err != nil {
+		return err
+	}
+	if _, err = (client.State{Client: plain, Name: name}).Status(ctx); model.KindOf(err) == model.Unauthenticated {
+		return errors.New("the backend's password, which plain runs send, is wrong, expired or revoked")
+	}
+	return err
 }
 
 // checkLocking catches what the binaries accept in silence: no lock at all, or a lock on another state.

@@ -52,20 +52,25 @@ func (a *app) newGraph() *cobra.Command {
 	return cmd
 }
 
+func nearestBlocks(ctx context.Context, state client.State, target addr.Target, direction closure.Direction, limit int) (api.Closure, error) {
+	found, err := state.Closure(ctx, api.ClosureRequest{Addresses: []addr.Target{target}, Direction: direction, Limit: limit})
+	if err != nil || len(found.Missing) == 0 {
+		return found, err
+	}
+	if instance, ok := target.Instance(); ok {
+		_, err = state.Resource(ctx, instance, "") // for its suggestions
+	}
+	return found, cmp.Or(err, fmt.Errorf("%s is not in the state", target))
+}
+
 func (a *app) draw(ctx context.Context, state client.State, address string, direction closure.Direction, limit int) (*drawing.Drawing, error) {
 	target, err := addr.ParseTarget(address)
 	if err != nil {
 		return nil, err
 	}
-	found, err := state.Closure(ctx, api.ClosureRequest{Addresses: []addr.Target{target}, Direction: direction, Limit: limit})
+	found, err := nearestBlocks(ctx, state, target, direction, limit)
 	if err != nil {
 		return nil, err
-	}
-	if len(found.Missing) > 0 {
-		if instance, ok := target.Instance(); ok {
-			_, err = state.Resource(ctx, instance, "") // for its suggestions
-		}
-		return nil, cmp.Or(err, fmt.Errorf("%s is not in the state", target))
 	}
 	if found.Omitted > 0 {
 		a.Notef("Left out %s beyond the nearest %s; see --limit.", ui.Plural(found.Omitted, "block"), ui.Count(limit))
@@ -101,21 +106,31 @@ func (a *app) showPath(ctx context.Context, state client.State, address string, 
 	if err != nil {
 		return err
 	}
-	for i, from := range ends {
-		d, err := a.draw(ctx, state, from.String(), closure.Dependencies, maxDrawn)
+	path, cutShort := []string{}, false
+	for i := 0; i < len(ends) && len(path) == 0; i++ {
+		found, err := nearestBlocks(ctx, state, ends[i].Target(), closure.Dependencies, maxDrawn)
 		if err != nil {
 			return err
 		}
-		if path := d.Path(from.String(), ends[1-i].String()); len(path) > 0 {
-			return show(a, struct {
-				Path []string `json:"path"`
-			}{path}, nil, func() {
-				a.Printf("%s", path[0])
-				for _, block := range path[1:] {
-					a.Printf("  depends on %s", block)
-				}
-			})
+		d, err := drawing.New(found)
+		if err != nil {
+			return err
 		}
+		path, cutShort = append(path, d.Path(ends[i].String(), ends[1-i].String())...), cutShort || found.Omitted > 0
 	}
-	return fmt.Errorf("neither of %s and %s is among the nearest %d dependencies of the other", ends[0], ends[1], maxDrawn)
+	if len(path) == 0 && cutShort {
+		return fmt.Errorf("neither of %s and %s is among the nearest %d dependencies of the other", ends[0], ends[1], maxDrawn)
+	}
+	return show(a, struct {
+		Path []string `json:"path"`
+	}{path}, nil, func() {
+		if len(path) == 0 {
+			a.Printf("Neither of %s and %s depends on the other.", ends[0], ends[1])
+			return
+		}
+		a.Printf("%s", path[0])
+		for _, block := range path[1:] {
+			a.Printf("  depends on %s", block)
+		}
+	})
 }

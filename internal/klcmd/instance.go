@@ -41,9 +41,9 @@ func (a *app) newResource() *cobra.Command {
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.onInstance(func(ctx context.Context, state client.State, address addr.Instance) error {
 			found, err := state.Resource(ctx, address, string(at))
-			found.Instance = view.object(found.Instance)
+			found.Instance = view.object(address.Resource, found.Instance)
 			for i := range found.Deposed {
-				found.Deposed[i] = view.object(found.Deposed[i])
+				found.Deposed[i] = view.object(address.Resource, found.Deposed[i])
 			}
 			return show(a, found, err, func() { a.printResource(found) })
 		}),
@@ -69,7 +69,7 @@ func (a *app) printResource(r api.Resource) {
 	if r.MoreDependents > 0 {
 		a.Printf("  and %s more, which `kl graph --dependents` shows", ui.Count(r.MoreDependents))
 	}
-	leaves, width := attrs.Attributes(r.Instance), 0
+	leaves, width := attrs.Attributes(r.Address.Resource, r.Instance), 0
 	for _, leaf := range leaves {
 		width = max(width, min(len(leaf.Path), 48))
 	}
@@ -107,13 +107,16 @@ func (a *app) newHistory() *cobra.Command {
 				view.changes(event.Attributes)
 			}
 			return show(a, found, err, func() {
-				table(a, "version time actor by change attributes", found.History, func(e api.HistoryEvent) []string {
+				table(a, "version time actor kind change attributes", found.History, func(e api.HistoryEvent) []string {
 					paths := make([]string, len(e.Attributes))
 					for i, change := range e.Attributes {
 						paths[i] = change.Path
 					}
 					return []string{strconv.FormatInt(e.Version, 10), ui.Time(e.At), e.Actor, string(e.Kind), string(e.Change), shorten(strings.Join(paths, ", "))}
 				})
+				if found.PrunedThrough > 0 {
+					a.Notef("The changes up to version %d have been pruned.", found.PrunedThrough)
+				}
 			})
 		}),
 	}

@@ -38,8 +38,9 @@ func (a *app) newMember() *cobra.Command {
 		a.serverCommand("add NAME", "Add a member", "kl member add oncall-1", 1, func(ctx context.Context, c server, args []string) error {
 			return a.confirm(c.AddMember(ctx, args[0]), "Added %s, who has no access until given a grant.", args[0])
 		}),
-		a.serverCommand("remove NAME", "Remove a member, with all grants and tokens", "kl member remove oncall-1", 1, func(ctx context.Context, c server, args []string) error {
-			return a.confirm(c.RemoveMember(ctx, args[0]), "Removed %s, with all grants and tokens.", args[0])
+		a.serverCommand("remove NAME", "Remove a member, with all grants and personal tokens", "kl member remove oncall-1", 1, func(ctx context.Context, c server, args []string) error {
+			return a.confirm(c.RemoveMember(ctx, args[0]),
+				"Removed %s, with all grants and personal tokens. Automation tokens stay; `kl token list` shows who made each.", args[0])
 		}))
 }
 

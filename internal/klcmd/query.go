@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -15,8 +16,6 @@ import (
 	"kld/internal/model"
 	"kld/pkg/addr"
 )
-
-const atUsage = "a version number, or a time such as 2026-01-02T15:04:05Z, 2026-01-02 or 2h (ago)"
 
 func (a *app) newQuery() *cobra.Command {
 	return parent("query", "Ask the state questions", a.newResources(), a.newResource(), a.newHistory(), a.newStates(), a.newVersions())
@@ -40,6 +39,12 @@ func (a *app) newResources() *cobra.Command {
 		ValidArgsFunction: a.completeAddress,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// An unset shell variable must not turn a search into a list of everything.
+		for _, filter := range []string{"type", "module", "provider", "address", "id"} {
+			if flag := cmd.Flag(filter); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty", filter)
+			}
+		}
 		if id != "" {
 			attributes = append(attributes, "id="+id)
 		}
@@ -55,7 +60,7 @@ func (a *app) newResources() *cobra.Command {
 			return errors.New("--at needs one state; a search across states looks at their heads")
 		}
 		return a.onServer(func(ctx context.Context, c server, _ []string) error {
-			found, err := c.Search(ctx, cmp.Or(environment, c.environment, "default"), filter, limit)
+			found, err := c.Search(ctx, cmp.Or(environment, c.state.Environment, "default"), filter, limit)
 			return show(a, found, err, func() { a.printInstances(found, true) })
 		})(cmd, args)
 	}
@@ -92,6 +97,9 @@ func (a *app) printInstances(found api.Resources, withState bool) {
 		}
 		return row
 	})
+	if len(found.Skipped) > 0 {
+		a.Notef("Not searched, being encrypted or in format 3: %s", shorten(strings.Join(found.Skipped, ", ")))
+	}
 }
 
 func providerName(text string) string {

@@ -3,7 +3,9 @@ package klcmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/google/uuid"
@@ -27,7 +29,8 @@ func (a *app) newRecover() *cobra.Command {
 		Short: "Preview and merge a save that did not reach the state",
 		Long: `Preview and merge a save that kld refused and kept, or an errored.tfstate.
 
-What its writer changed is taken; what only others changed stays. Without an argument, list the kept saves.`,
+What its writer changed is taken; what only others changed stays. Without an argument, list the kept saves.
+A file joins that list, even for a preview, until it is merged or dismissed.`,
 		Example: "  kl recover\n  kl recover errored.tfstate\n  kl recover 0b9c1f0e-5c1d-4a0e-9d57-2f3a6f1c7b11 --apply",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.onState(func(ctx context.Context, state client.State, args []string) error {
@@ -54,10 +57,15 @@ What its writer changed is taken; what only others changed stays. Without an arg
 				return state.PullKept(ctx, id, func(file io.Reader, _ int64) error { _, err := io.Copy(a.Out, file); return err })
 			}
 			report, err := state.Merge(ctx, id, api.MergeRequest{Apply: flags.apply, Prefer: api.Prefer(prefer), ExpectVersion: flags.expected()})
-			if err = a.showRepair(report, err, flags); err == nil && flags.apply && !isID {
-				a.Notef("kld has a copy of %s, so you can delete the file.", args[0])
+			if err := a.showRepair(report, err, flags); err != nil || isID {
+				return err
 			}
-			return err
+			if flags.apply {
+				a.Notef("kld has a copy of %s, so you can delete the file.", args[0])
+			} else {
+				a.Notef("kld keeps the file as %s until it is merged, or dismissed with --dismiss.", id)
+			}
+			return nil
 		}),
 	}
 	flags.register(cmd)
@@ -83,7 +91,9 @@ func (a *app) path(name string) string {
 
 func (a *app) keepFile(ctx context.Context, state client.State, name string) (uuid.UUID, error) {
 	file, err := statefile.ReadFile(a.path(name))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return uuid.Nil, fmt.Errorf("%s is neither a file nor the whole id of a kept save; `kl recover` lists those", name)
+	} else if err != nil {
 		return uuid.Nil, err
 	}
 	return state.Keep(ctx, file)

@@ -35,14 +35,14 @@ func (f *repairFlags) expected() *int64 {
 func (a *app) newRollback() *cobra.Command {
 	var (
 		flags repairFlags
-		to    int64
+		to    versionNumber
 	)
 	run := a.onState(func(ctx context.Context, state client.State, args []string) error {
 		addresses, err := parseEach(args, addr.ParseInstance)
 		if err != nil {
 			return err
 		}
-		report, err := state.Rollback(ctx, api.RollbackRequest{Addresses: addresses, WholeState: len(args) == 0, To: to, Apply: flags.apply, ExpectVersion: flags.expected()})
+		report, err := state.Rollback(ctx, api.RollbackRequest{Addresses: addresses, WholeState: len(args) == 0, To: int64(to), Apply: flags.apply, ExpectVersion: flags.expected()})
 		return a.showRepair(report, err, flags)
 	})
 	commands := []*cobra.Command{{
@@ -59,7 +59,7 @@ func (a *app) newRollback() *cobra.Command {
 	}}
 	for _, cmd := range commands {
 		cmd.RunE = run
-		cmd.Flags().Int64Var(&to, "to", 0, "the version to return to")
+		cmd.Flags().Var(&to, "to", "the version to return to")
 		_ = cmd.MarkFlagRequired("to")
 		flags.register(cmd)
 	}

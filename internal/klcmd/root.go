@@ -4,6 +4,7 @@ package klcmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -91,7 +92,7 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.chdir, "chdir", "", "work in this root module instead of the current directory")
 	flags.StringVar(&a.state, "state", "", "the state's URL, or ENVIRONMENT/NAME (KL_STATE_URL)")
-	flags.StringVar(&a.server, "server", "", "the server's URL, where no state names it (KL_SERVER)")
+	flags.StringVar(&a.server, "server", "", "the server's URL, for a state that is given by its name, or for none (KL_SERVER)")
 	flags.StringVar(&a.caCert, "ca-cert", "", "file with the authority (PEM) of the server's certificate (KL_CA_CERT)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVar(&a.noColor, "no-color", false, "no colours (NO_COLOR)")
@@ -108,9 +109,29 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 		for _, command := range group.commands {
 			command.GroupID = group.title
 			root.AddCommand(command)
+			showUsageOnWrongArguments(command)
 		}
 	}
 	return root
+}
+
+// showUsageOnWrongArguments adds to cobra's count of arguments what they should be.
+func showUsageOnWrongArguments(command *cobra.Command) {
+	if check := command.Args; check != nil {
+		command.Args = func(cmd *cobra.Command, args []string) error {
+			err := check(cmd, args)
+			switch {
+			case err == nil:
+				return nil
+			case cmd.HasSubCommands():
+				return fmt.Errorf("%w; `%s --help` lists its commands", err, cmd.CommandPath())
+			}
+			return fmt.Errorf("wrong number of arguments; write `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
+		}
+	}
+	for _, child := range command.Commands() {
+		showUsageOnWrongArguments(child)
+	}
 }
 
 // withDoubleDashes lets long flags be written with one dash, as in tofu and terraform.
@@ -146,6 +167,8 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 // parent is a command that only holds others. Its examples are their first ones.
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	// A forgotten command is then reported, rather than the flags that only it knows.
+	cmd.FParseErrWhitelist.UnknownFlags = true
 	var examples []string
 	for _, child := range children {
 		first, _, _ := strings.Cut(child.Example, "\n")

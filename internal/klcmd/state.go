@@ -1,6 +1,7 @@
 package klcmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,15 +20,40 @@ import (
 )
 
 func (a *app) newState() *cobra.Command {
-	return parent("state", "Move a whole state in or out", a.newPull(), a.newPush(), &cobra.Command{
+	return parent("state", "Move a whole state in or out", a.newPull(), a.newPush(), a.newDelete())
+}
+
+func (a *app) newDelete() *cobra.Command {
+	var apply bool
+	cmd := &cobra.Command{
 		Use:     "delete",
 		Short:   "Hide the state; its history stays, and `kl rollback state` brings it back",
-		Example: "  kl state delete --state staging/preview-41",
+		Example: "  kl state delete --state staging/preview-41\n  kl state delete --state staging/preview-41 --apply",
 		Args:    cobra.NoArgs,
 		RunE: a.onState(func(ctx context.Context, state client.State, _ []string) error {
-			return a.confirm(state.Delete(ctx), "Deleted %s. `kl rollback state` brings it back.", state.Name)
+			status, err := state.Status(ctx)
+			if err != nil {
+				return err
+			}
+			head := cmp.Or(status.Head, &model.Snapshot{StateName: state.Name})
+			if err = head.RequireExists(); err == nil && apply {
+				err = state.Delete(ctx)
+			}
+			return show(a, struct {
+				Applied bool            `json:"applied"`
+				Head    *model.Snapshot `json:"head"`
+			}{apply, head}, err, func() {
+				a.Printf("%s is at version %d: %s.", state.URL(), head.Number, contentOf(head.Version))
+				if apply {
+					a.Printf("Deleted it. `kl rollback state --to %d` brings it back.", head.Number)
+				} else {
+					a.Printf("This was a preview. Add --apply to delete it; the next plan would then create everything again.")
+				}
+			})
 		}),
-	})
+	}
+	cmd.Flags().BoolVar(&apply, "apply", false, "delete the state; without it, only preview")
+	return cmd
 }
 
 // progress returns a bar for a large transfer on a terminal. done removes it.
@@ -70,7 +96,7 @@ func (a *app) newPull() *cobra.Command {
 					_, err := io.WriteString(to, "\n")
 					return err
 				}
-				if out != "" {
+				if out != "" && out != "-" {
 					return privatefile.Write(a.path(out), write)
 				}
 				return write(a.Out)
@@ -102,7 +128,7 @@ func (a *app) newPush() *cobra.Command {
 			}
 			written, err := a.push(ctx, state, file, force)
 			return show(a, written, err, func() {
-				a.Printf("%s is at version %d (serial %d): %s, %s.", state.Name, written.Number, written.Serial, ui.Plural(written.Instances, "instance"), ui.Bytes(written.Bytes))
+				a.Printf("%s is at version %d (serial %d): %s.", state.Name, written.Number, written.Serial, contentOf(written))
 			})
 		}),
 	}
@@ -124,8 +150,10 @@ func (a *app) push(ctx context.Context, state client.State, file *statefile.File
 	if err != nil {
 		return written, err
 	}
-	if _, isSlice := slice.ParseLineage(file.Header.Lineage); !isSlice && status.Head != nil && status.Head.Exists() && status.Head.Lineage != file.Header.Lineage {
-		return written, fmt.Errorf("the file has another lineage than %s, so it is a different state; --force replaces it all the same", state.Name)
+	if _, isSlice := slice.ParseLineage(file.Header.Lineage); !isSlice && status.Head != nil {
+		if err := status.Head.RequireLineage(file.Header.Lineage); err != nil {
+			return written, fmt.Errorf("%w; --force replaces it all the same", err)
+		}
 	}
 	if written, err = state.Push(ctx, file, "", bar); model.HasCode(err, model.CodeStaleSerial) {
 		err = fmt.Errorf("the file differs from %s, but its serial %d is not higher, so it may be out of date; --force stores it all the same", state.Name, file.Header.Serial)

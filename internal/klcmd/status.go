@@ -29,8 +29,8 @@ func (a *app) newStatus() *cobra.Command {
 				case head.Deleted:
 					a.Printf("%s was deleted at version %d.", state.Name, head.Number)
 				default:
-					a.Printf("%s is at version %d (serial %d), written %s by %s: %s, %s.", state.Name, head.Number, head.Serial,
-						ui.Time(head.CreatedAt), head.Actor, ui.Plural(head.Instances, "instance"), ui.Bytes(head.Bytes))
+					a.Printf("%s is at version %d (serial %d), written %s by %s: %s.", state.Name, head.Number, head.Serial,
+						ui.Time(head.CreatedAt), head.Actor, contentOf(head.Version))
 				}
 				if lock := status.Lock; lock != nil {
 					a.Printf("Locked since %s by %s (%s) for %s; lock ID %s.", ui.Time(lock.Since), lock.Actor, lock.Who, lock.Operation, lock.ID)
@@ -51,7 +51,7 @@ func (a *app) newStatus() *cobra.Command {
 }
 
 func (a *app) printApplies(applies []model.Apply) {
-	table(a, "id started actor from mode outcome writes reads versions scope", applies, func(r model.Apply) []string {
+	table(a, "id started actor who mode outcome writes reads versions scope", applies, func(r model.Apply) []string {
 		return []string{r.ID.String(), ui.Time(r.StartedAt), r.Actor, r.Who, string(r.Mode), string(r.Outcome),
 			ui.Count(r.Exclusive), ui.Count(r.Shared), numbers(r.Versions), shorten(strings.Join(r.Scope, " "))}
 	})
@@ -110,7 +110,11 @@ func (a *app) newProvenance() *cobra.Command {
 				return err
 			}
 			provenance := planner.Provenance(graph)
-			return a.confirm(p.State.RecordOrigins(cmd.Context(), provenance), "Recorded the files of %s.", ui.Plural(len(provenance.Origins), "declaration"))
+			return show(a, struct {
+				Origins int `json:"origins"`
+			}{len(provenance.Origins)}, p.State.RecordOrigins(cmd.Context(), provenance), func() {
+				a.Printf("Recorded the files of %s.", ui.Plural(len(provenance.Origins), "declaration"))
+			})
 		},
 	})
 }

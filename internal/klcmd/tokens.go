@@ -2,6 +2,7 @@ package klcmd
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,8 +23,12 @@ func (a *app) newToken() *cobra.Command {
 		a.serverCommand("list", "List the tokens that you manage", "kl token list", 0, func(ctx context.Context, c server, _ []string) error {
 			found, err := c.Tokens(ctx)
 			return show(a, found, err, func() {
-				table(a, "id kind for role expires used description", found.Tokens, func(t model.Token) []string {
-					return []string{t.ID, string(t.Kind), t.Environment + t.Member, string(t.Role), when(t.ExpiresAt), when(t.LastUsedAt), t.Description}
+				table(a, "id kind for role creator expires used description", found.Tokens, func(t model.Token) []string {
+					expires := when(t.ExpiresAt)
+					if t.ExpiresAt != nil && t.ExpiresAt.Before(time.Now()) {
+						expires += " (expired)"
+					}
+					return []string{t.ID, string(t.Kind), t.Environment + t.Member, string(t.Role), t.CreatedBy, expires, when(t.LastUsedAt), t.Description}
 				})
 			})
 		}),
@@ -57,8 +62,16 @@ func (a *app) newTokenCreate() *cobra.Command {
 	cmd.Flags().StringVar(&request.Member, "member", "", "the owner of a personal token")
 	cmd.Flags().StringVar(&request.Description, "description", "", "what it is for")
 	cmd.Flags().Var(&life, "expires", "how long it is valid, such as 90d; by default until it is revoked")
-	cmd.MarkFlagsOneRequired("env", "member")
-	cmd.MarkFlagsRequiredTogether("env", "role")
-	cmd.MarkFlagsMutuallyExclusive("env", "member")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		switch personal := request.Member != ""; {
+		case personal && (request.Environment != "" || request.Role != ""):
+			return errors.New("a personal token has its member's roles; give those with `kl grant set`")
+		case !personal && (request.Environment == "" || request.Role == ""):
+			return errors.New("give --env and --role for an automation token, or --member for a personal one")
+		case life == 0 && cmd.Flag("expires").Changed:
+			return errors.New("--expires must be above zero; leave it out for a token that does not expire")
+		}
+		return nil
+	}
 	return cmd
 }

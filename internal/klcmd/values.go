@@ -2,15 +2,13 @@ package klcmd
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"kld/internal/attrs"
-	"kld/internal/ui"
+	"kld/pkg/addr"
 )
 
 // valueView masks values unless the user asks for them.
@@ -22,11 +20,11 @@ func (v *valueView) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&v.showSensitive, "show-sensitive", false, "show sensitive and secret-looking values")
 }
 
-func (v *valueView) object(body json.RawMessage) json.RawMessage {
+func (v *valueView) object(resource addr.Resource, body json.RawMessage) json.RawMessage {
 	if v.showSensitive {
 		return body
 	}
-	return attrs.Mask(body)
+	return attrs.Mask(resource, body)
 }
 
 func (v *valueView) changes(changes []attrs.Change) {
@@ -66,32 +64,3 @@ func (a *app) printAttributeChanges(changes []attrs.Change) {
 		}
 	}
 }
-
-// moment is a flag that holds a version number or a time, in the form that kld takes.
-type moment string
-
-func (m *moment) Set(text string) error {
-	if _, err := strconv.ParseUint(text, 10, 63); err == nil {
-		*m = moment(text)
-		return nil
-	}
-	var ago ui.Duration
-	if ago.Set(text) == nil {
-		*m = moment(time.Now().Add(-time.Duration(ago)).UTC().Format(time.RFC3339Nano))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if parsed, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			// Times are printed to the second, and one that was copied from a listing should find its version.
-			if parsed.Nanosecond() == 0 {
-				parsed = parsed.Add(time.Second - time.Microsecond)
-			}
-			*m = moment(parsed.UTC().Format(time.RFC3339Nano))
-			return nil
-		}
-	}
-	return fmt.Errorf("expected %s; a time without a zone is UTC", atUsage)
-}
-
-func (m *moment) String() string { return string(*m) }
-func (m *moment) Type() string   { return "when" }

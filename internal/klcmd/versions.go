@@ -11,7 +11,23 @@ import (
 	"kld/internal/client"
 	"kld/internal/model"
 	"kld/internal/ui"
+	"kld/pkg/statefile"
 )
+
+// instancesIn gives the format instead of the count where kld cannot see inside a version.
+func instancesIn(version model.Version) string {
+	if version.Format != statefile.V4 {
+		return "(" + string(version.Format) + ")"
+	}
+	return ui.Count(version.Instances)
+}
+
+func contentOf(version model.Version) string {
+	if version.Format != statefile.V4 {
+		return ui.Bytes(version.Bytes) + " " + instancesIn(version)
+	}
+	return ui.Plural(version.Instances, "instance") + ", " + ui.Bytes(version.Bytes)
+}
 
 func (a *app) newStates() *cobra.Command {
 	var (
@@ -24,10 +40,10 @@ func (a *app) newStates() *cobra.Command {
 		Example: "  kl states\n  kl states --env prod --deleted",
 		Args:    cobra.NoArgs,
 		RunE: a.onServer(func(ctx context.Context, c server, _ []string) error {
-			found, err := c.States(ctx, cmp.Or(environment, c.environment, "default"), deleted)
+			found, err := c.States(ctx, cmp.Or(environment, c.state.Environment, "default"), deleted)
 			return show(a, found, err, func() {
 				table(a, "state version written actor instances size status", found.States, func(s model.Snapshot) []string {
-					return []string{s.String(), strconv.FormatInt(s.Number, 10), ui.Time(s.CreatedAt), s.Actor, ui.Count(s.Instances), ui.Bytes(s.Bytes),
+					return []string{s.String(), strconv.FormatInt(s.Number, 10), ui.Time(s.CreatedAt), s.Actor, instancesIn(s.Version), ui.Bytes(s.Bytes),
 						map[bool]string{true: "deleted"}[s.Deleted]}
 				})
 			})
@@ -48,9 +64,12 @@ func (a *app) newVersions() *cobra.Command {
 		RunE: a.onState(func(ctx context.Context, state client.State, _ []string) error {
 			found, err := state.Versions(ctx, limit)
 			return show(a, found, err, func() {
-				table(a, "version serial time actor by instances size", found.Versions, func(v model.Version) []string {
-					return []string{strconv.FormatInt(v.Number, 10), strconv.FormatUint(v.Serial, 10), ui.Time(v.CreatedAt), v.Actor, string(v.Kind), ui.Count(v.Instances), ui.Bytes(v.Bytes)}
+				table(a, "version serial time actor kind instances size", found.Versions, func(v model.Version) []string {
+					return []string{strconv.FormatInt(v.Number, 10), strconv.FormatUint(v.Serial, 10), ui.Time(v.CreatedAt), v.Actor, string(v.Kind), instancesIn(v), ui.Bytes(v.Bytes)}
 				})
+				if found.Deleted {
+					a.Notef("The state has been deleted; `kl rollback state` brings it back.")
+				}
 			})
 		}),
 	}

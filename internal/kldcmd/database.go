@@ -34,7 +34,7 @@ func (d *database) use(ctx context.Context, do func(*store.Store) error) error {
 		defer cluster.Close()
 		url = cluster.URL()
 	}
-	db, err := store.Open(ctx, url)
+	db, err := store.OpenExisting(ctx, url)
 	if err != nil {
 		return err
 	}

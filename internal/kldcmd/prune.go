@@ -32,7 +32,9 @@ func (o *removalOptions) run(cmd *cobra.Command, db *database, streams ui.Stream
 			if err != nil {
 				return err
 			}
-			removals, rows = append(removals, removal), append(rows, []string{removal.State.String(), ui.Count(removal.Versions), ui.Count(removal.Rows)})
+			if removals = append(removals, removal); removal.Versions+removal.Recoveries > 0 {
+				rows = append(rows, []string{removal.State.String(), ui.Count(removal.Versions), ui.Count(removal.Rows), ui.Count(removal.Recoveries)})
+			}
 		}
 		if o.asJSON {
 			return ui.JSON(streams, struct {
@@ -40,7 +42,11 @@ func (o *removalOptions) run(cmd *cobra.Command, db *database, streams ui.Stream
 				States  []store.Removal `json:"states"`
 			}{o.apply, removals})
 		}
-		streams.Table([]string{"state", "versions", "rows"}, rows)
+		if len(rows) == 0 {
+			streams.Printf("There is nothing to remove.")
+			return nil
+		}
+		streams.Table([]string{"state", "versions", "rows", "kept saves"}, rows)
 		if o.apply {
 			streams.Printf("Removed for good.")
 		} else {

@@ -44,7 +44,7 @@ func newRoot(streams ui.Streams) *cobra.Command {
 		Use:   "kld",
 		Short: "A Terraform and OpenTofu state backend on PostgreSQL",
 		Long: "kld stores Terraform and OpenTofu states as rows in PostgreSQL, and serves slices of them to kl.\n\n" +
-			"Every flag has a variable: --database-url is KLD_DATABASE_URL.",
+			"Every flag but --apply and --write has a variable: --database-url is KLD_DATABASE_URL.",
 		Example:           "  kld serve\n  KLD_DATABASE_URL=postgres://kld@db/kld kld check",
 		Version:           version.String(),
 		SilenceUsage:      true,

@@ -87,6 +87,9 @@ func printRows(streams ui.Streams, format string, table store.Table) error {
 
 func printCSV(streams ui.Streams, table store.Table) error {
 	return csv.NewWriter(streams.Out).WriteAll(cellsOf(table, func(cell string) string {
+		if ui.IsTerminal(streams.Out) {
+			cell = ui.Escape(cell)
+		}
 		// A spreadsheet would run such a cell as a formula.
 		if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(cell, "=+-@\t\r") == 0 {
 			return "'" + cell

@@ -91,7 +91,7 @@ type Grant struct {
 // AuditEvent is one line of the audit trail.
 type AuditEvent struct {
 	ID          int64     `json:"id"`
-	At          time.Time `json:"at"`
+	At          time.Time `json:"created_at"`
 	Actor       string    `json:"actor"`
 	Action      string    `json:"action"`
 	Environment string    `json:"environment,omitempty"`

@@ -39,14 +39,15 @@ type Error struct {
 
 // Codes that clients act on.
 const (
-	CodeNoState     = "state_not_found"
-	CodeOpaqueState = "state_opaque"
-	CodeReserved    = "reserved"
-	CodeLocked      = "locked"
-	CodeMoved       = "version_moved"
-	CodeLeaseLost   = "lease_lost"
-	CodeStaleSerial = "stale_serial"
-	CodeStalePlan   = "stale_plan"
+	CodeNoState      = "state_not_found"
+	CodeOpaqueState  = "state_opaque"
+	CodeReserved     = "reserved"
+	CodeLocked       = "locked"
+	CodeMoved        = "version_moved"
+	CodeLeaseLost    = "lease_lost"
+	CodeStaleSerial  = "stale_serial"
+	CodeStalePlan    = "stale_plan"
+	CodePageTooLarge = "page_too_large"
 )
 
 // Errorf returns an Error with a formatted message.

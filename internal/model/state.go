@@ -88,6 +88,14 @@ func (s Snapshot) RequireExists() error {
 	return nil
 }
 
+// RequireLineage returns the error for a file that is another state than the one that exists.
+func (s Snapshot) RequireLineage(lineage string) error {
+	if s.Exists() && s.Lineage != lineage {
+		return Errorf(Conflict, "other_lineage", "the file has another lineage than %s, so it is a different state", s.StateName)
+	}
+	return nil
+}
+
 // RequireRows returns the error for a version whose resources kld cannot see.
 func (s Snapshot) RequireRows() error {
 	switch s.Format {

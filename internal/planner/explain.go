@@ -54,6 +54,10 @@ func (r *run) explain(plan *iac.Plan) {
 }
 
 func (r *Result) summary() string {
+	// An encrypted state has no count.
+	if r.Claim.Mode == model.Full && r.Trunk.Instances == 0 {
+		return "full: the whole state, " + ui.Bytes(r.Trunk.Bytes)
+	}
 	if r.Claim.Mode == model.Full {
 		return fmt.Sprintf("full: all %s, %s", ui.Plural(r.Trunk.Instances, "instance"), ui.Bytes(r.Trunk.Bytes))
 	}

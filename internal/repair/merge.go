@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/google/uuid"
@@ -83,8 +84,10 @@ func (s Service) prepareMerge(ctx context.Context, head model.Snapshot, kept sto
 	if err := cmp.Or(head.RequireExists(), head.RequireRows()); err != nil {
 		return report, edit, err
 	}
-	if kept.Apply == nil && kept.LockID == "" && mine.Header.Lineage != head.Lineage {
-		return report, edit, model.Errorf(model.Conflict, "other_lineage", "this file has another lineage than %s, so it is a different state", head.StateName)
+	if kept.Apply == nil && kept.LockID == "" {
+		if err := head.RequireLineage(mine.Header.Lineage); err != nil {
+			return report, edit, err
+		}
 	}
 	changed, changedOutputs := stepsBetween(base, mine), outputStepsBetween(base, mine)
 	var selection slice.Selection
@@ -97,6 +100,11 @@ func (s Service) prepareMerge(ctx context.Context, head model.Snapshot, kept sto
 	now, err := s.Store.ReadPart(ctx, head, selection)
 	if err != nil {
 		return report, edit, err
+	}
+	if kept.Base == 0 {
+		if err := s.markDeletedSince(ctx, head, now, changed); err != nil {
+			return report, edit, err
+		}
 	}
 	steps, conflicts := mergeSteps(now, changed, request.Prefer)
 	// An output that someone else has changed stays; the next apply computes it again.
@@ -115,13 +123,29 @@ func (s Service) prepareMerge(ctx context.Context, head model.Snapshot, kept sto
 	return report, edit, err
 }
 
+// markDeletedSince serves a save that does not say what it started from. An object in it that the state once
+// held and has deleted may have been made again, or may merely be older than the deletion, so a person must choose.
+func (s Service) markDeletedSince(ctx context.Context, head model.Snapshot, now *statefile.File, changed []step) error {
+	for i, own := range changed {
+		if sideOf(now, own.address).exists() || own.to.current() == nil {
+			continue
+		}
+		last, err := s.Store.History(ctx, head.StateID, own.address, math.MaxInt64, 1)
+		if err != nil {
+			return err
+		}
+		changed[i].conflict = len(last) > 0 && last[0].Before != nil && statefile.Object{Body: last[0].Before}.Facts().ID == own.to.objects[0].Facts().ID
+	}
+	return nil
+}
+
 func mergeSteps(now *statefile.File, changed []step, prefer api.Prefer) (steps []step, conflicts []string) {
 	for _, own := range changed {
 		next := step{address: own.address, from: sideOf(now, own.address), to: own.to}
 		if next.action() == api.NoOp {
 			continue
 		}
-		if next.conflict = !next.from.equal(own.from); next.conflict {
+		if next.conflict = own.conflict || !next.from.equal(own.from); next.conflict {
 			if conflicts = append(conflicts, own.address.String()); prefer == api.PreferState {
 				next.to = next.from
 			}

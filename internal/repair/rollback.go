@@ -87,8 +87,12 @@ func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, 
 	if err != nil {
 		return report, nil, err
 	}
-	steps, opaque := stepsBetween(now, then), head.Format != statefile.V4 || target.Format != statefile.V4
-	report = newReport(head, steps, outputStepsBetween(now, then))
+	opaque := head.Format != statefile.V4 && !head.Deleted || target.Format != statefile.V4
+	steps, outputs := stepsBetween(now, then), outputStepsBetween(now, then)
+	if opaque {
+		steps, outputs = nil, nil
+	}
+	report = newReport(head, steps, outputs)
 	if opaque {
 		report.Warnings = append(report.Warnings, "one of the versions is encrypted or in format 3, so the changes cannot be listed")
 	} else if !head.Deleted {
@@ -102,7 +106,7 @@ func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, 
 	if target.Lineage != head.Lineage {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("version %d has another lineage, which comes back with it", target.Number))
 	}
-	if !opaque && slices.ContainsFunc(steps, func(s step) bool { return !s.to.exists() }) {
+	if slices.ContainsFunc(steps, func(s step) bool { return !s.to.exists() }) {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("what was created after version %d is removed from the state, and may still exist", target.Number))
 	}
 	unchanged := !head.Deleted && (head.Number == target.Number || len(report.Changes)+len(report.Warnings) == 0)

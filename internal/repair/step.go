@@ -104,9 +104,9 @@ func (s step) action() api.Action {
 }
 
 func (s step) change() api.RepairChange {
-	changes := attrs.Diff(s.from.current(), s.to.current())
+	changes := attrs.Diff(s.address.Resource, s.from.current(), s.to.current())
 	if s.from.exists() && s.to.exists() {
-		changes = append(changes, attrs.Diff(s.from.surroundings(), s.to.surroundings())...)
+		changes = append(changes, attrs.Diff(addr.Resource{}, s.from.surroundings(), s.to.surroundings())...)
 	}
 	return api.RepairChange{Address: s.address.String(), Action: s.action(), Attributes: changes, Conflict: s.conflict}
 }

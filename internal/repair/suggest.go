@@ -12,10 +12,13 @@ import (
 
 	"kld/internal/model"
 	"kld/pkg/addr"
-	"kld/pkg/closure"
 )
 
-const maxSuggestions = 50
+const (
+	maxSuggestions = 50
+	// maxFormerRows bounds how far back a deleted resource is suggested.
+	maxFormerRows = 10_000
+)
 
 // NotFound returns the error for an address that none of the versions holds, with what the caller may have meant.
 func (s Service) NotFound(ctx context.Context, address addr.Instance, versions ...model.Snapshot) error {
@@ -38,7 +41,7 @@ func (s Service) NotFound(ctx context.Context, address addr.Instance, versions .
 	if err != nil {
 		return err
 	}
-	if len(last) > 0 {
+	if len(last) > 0 && !last[0].Opaque {
 		missing.Message += fmt.Sprintf("; it was last %s in version %d, as `kl query history` shows", map[bool]string{true: "deleted", false: "written"}[last[0].After == nil], last[0].Version)
 		return missing
 	}
@@ -62,21 +65,26 @@ func (s Service) NotFound(ctx context.Context, address addr.Instance, versions .
 	if err != nil {
 		return err
 	}
-	if missing.Suggestions = nearest(graph, address.Resource.Block()); len(missing.Suggestions) > 0 {
+	former, err := s.Store.FormerBlocks(ctx, head.StateID, maxFormerRows)
+	if err != nil {
+		return err
+	}
+	if missing.Suggestions = nearest(slices.AppendSeq(former, graph.Addresses()), address.Resource.Block()); len(missing.Suggestions) > 0 {
 		missing.Message += "; did you mean " + strings.Join(missing.Suggestions, " or ") + "?"
 	}
 	return missing
 }
 
 // nearest returns the blocks that are a few typing errors away, or have the same name in another module.
-func nearest(graph *closure.Graph, wanted addr.Block) []string {
-	const maxEdits, shown = 3, 5
+func nearest(blocks []addr.Block, wanted addr.Block) []string {
+	const shown = 5
+	maxEdits := min(3, 1+len(wanted.Local().String())/8)
 	type candidate struct {
 		name  string
 		edits int
 	}
 	var found []candidate
-	for block := range graph.Addresses() {
+	for _, block := range blocks {
 		edits := maxEdits + 1
 		if gap := len(block.String()) - len(wanted.String()); gap >= -maxEdits && gap <= maxEdits {
 			edits = levenshtein.Distance(wanted.String(), block.String(), nil)
@@ -86,6 +94,7 @@ func nearest(graph *closure.Graph, wanted addr.Block) []string {
 		}
 	}
 	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(a.edits-b.edits, strings.Compare(a.name, b.name)) })
+	found = slices.Compact(found)
 	var names []string
 	for _, c := range found[:min(len(found), shown)] {
 		names = append(names, c.name)

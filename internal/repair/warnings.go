@@ -120,7 +120,7 @@ func (in *inspector) checkProvider(s step) {
 		return
 	}
 	if was, is := s.to.provider(), now.provider(); was != is {
-		in.warn("%s had the provider %s, and its resource now has %s, which changes only if all its instances go back", s.address, was, is)
+		in.warn("%s had the provider %s, and its resource now has %s; a provider goes back only with all instances of its resource", s.address, was, is)
 	}
 	if was, is := s.to.objects[0].Facts().SchemaVersion, now.objects[0].Facts().SchemaVersion; was != is {
 		in.warn("%s had schema version %d, and its resource now has %d", s.address, was, is)

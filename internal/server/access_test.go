@@ -133,7 +133,10 @@ func TestViewLearnsNoValue(t *testing.T) {
 	viewer := f.token(`{"kind":"automation","environment":"default","role":"view"}`).Secret
 	for _, route := range f.engine.Routes() {
 		path := strings.NewReplacer(":environment", "default", ":state", "app", ":version", "1").Replace(route.Path)
-		status, reply := f.send(viewer, route.Method, path+"?address=terraform_data.db&from=1", `{"addresses":["terraform_data.db"],"to":1}`)
+		if path += "?address=terraform_data.db"; strings.HasSuffix(route.Path, "/diff") {
+			path += "&from=1"
+		}
+		status, reply := f.send(viewer, route.Method, path, `{"addresses":["terraform_data.db"],"to":1}`)
 		if strings.Contains(reply, "secret-") || rankOf(t, route) <= 2 && status != 200 {
 			t.Errorf("%s %s: %d %s", route.Method, route.Path, status, reply)
 		}

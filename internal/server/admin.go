@@ -69,6 +69,14 @@ func (s *Server) listGrants(r *request) error {
 }
 
 func (s *Server) audit(r *request) error {
+	if err := r.requireFilters("state", "actor", "action"); err != nil {
+		return err
+	}
+	if environment := r.state.Environment; environment != "" {
+		if err := s.store.RequireEnvironment(r.ctx, environment); err != nil {
+			return err
+		}
+	}
 	filter := store.AuditFilter{Environment: r.state.Environment, State: r.gin.Query("state"), Actor: r.gin.Query("actor"), Action: r.gin.Query("action")}
 	found, next, err := paged(r, newestFirst, func(event model.AuditEvent) int64 { return event.ID },
 		func(below int64, limit int) ([]model.AuditEvent, error) {

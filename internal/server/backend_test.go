@@ -56,6 +56,29 @@ func TestAWriterThatLostItsLockIsMerged(t *testing.T) {
 	f.expect(200, "GET", app+"/status", "", `"recoveries":[]`)
 }
 
+func TestAFileWithoutABaseDoesNotSilentlyUndoADeletion(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "kept"}, res{Name: "destroyed"}))
+	f.expect(200, "POST", app, state(2, res{Name: "kept"}))
+	errored := state(2, res{Name: "kept"}, res{Name: "destroyed"}, res{Name: "created"})
+	f.expect(409, "POST", app+"/recoveries", strings.Replace(errored, `"lineage":"`, `"lineage":"other`, 1), "another lineage")
+	merge := app + "/recoveries/" + decode[api.KeptSave](f, f.expect(200, "POST", app+"/recoveries", errored)).ID.String() + "/merge"
+	f.expect(409, "POST", merge, `{"apply":true}`, "also changed terraform_data.destroyed;")
+	f.expect(200, "POST", merge, `{"apply":true,"prefer":"state"}`)
+	f.requireValues(map[string]string{"kept": "", "created": ""})
+	f.expect(200, "GET", app+"/status", "", `"recoveries":[]`)
+}
+
+func TestAMistypedGuardOrFilterIsRefused(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "a"}))
+	f.expect(400, "POST", app+"/rollback", `{"whole_state":true,"to":1,"apply":true,"expected_version":7}`, "expected_version")
+	f.expect(400, "POST", "/v1/tokens", `{"kind":"automation","environment":"default","role":"view","expires":"90d"}`, "expires")
+	f.expect(400, "GET", app+"/resources?attr=id=x", "", "attribute")
+	f.expect(400, "GET", "/v1/environments/default/resources?at=1", "")
+	f.expect(400, "GET", "/v1/audit?name=app", "", "state")
+}
+
 func TestFilters(t *testing.T) {
 	f := newFixture(t, nil)
 	f.expect(200, "POST", app, state(1, res{Name: "a_b", Value: "1", Keys: []string{"2", "10"}}, res{Name: "axb", Value: "2"},

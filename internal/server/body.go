@@ -153,7 +153,12 @@ func (r *request) readBytes(limit int64) (text []byte, err error) {
 }
 
 // readJSON parses a request's body. Fields from newer clients are ignored.
-func readJSON[T any](r *request) (body T, err error) {
+func readJSON[T any](r *request) (T, error) { return decodeBody[T](r, false) }
+
+// readExactJSON refuses unknown fields. It serves requests in which a mistyped field would turn off a guard.
+func readExactJSON[T any](r *request) (T, error) { return decodeBody[T](r, true) }
+
+func decodeBody[T any](r *request, exact bool) (body T, err error) {
 	text, err := r.readBytes(maxJSONBody)
 	if err != nil {
 		return body, err
@@ -162,14 +167,19 @@ func readJSON[T any](r *request) (body T, err error) {
 	if err := r.holdMemory(16 * int64(len(text))); err != nil {
 		return body, err
 	}
-	if err := json.Unmarshal(text, &body); err != nil {
+	if err = json.Unmarshal(text, &body); err == nil && exact {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(new(T))
+	}
+	if err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return body, model.Errorf(model.Invalid, "invalid_request", "the field %q of the request cannot be a JSON %.20s", wrong.Field, wrong.Value)
 		}
 		if len(bytes.TrimSpace(text)) == 0 {
 			err = errors.New("it is empty")
 		}
-		return body, model.Errorf(model.Invalid, "invalid_request", "the body of the request is not valid: %v", err)
+		return body, model.Errorf(model.Invalid, "invalid_request", "the body of the request is not valid: %.500v", err)
 	}
 	return body, nil
 }

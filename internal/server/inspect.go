@@ -95,20 +95,30 @@ func (s *Server) history(r *request) error {
 	}
 	body := api.History{History: make([]api.HistoryEvent, len(events)), Page: api.Page{Next: next}}
 	for i, event := range events {
-		entry := api.HistoryEvent{Version: event.Version, At: event.At, Actor: event.Actor, Kind: event.Kind}
-		switch {
-		case event.Before == nil && event.After == nil:
-			entry.Change, entry.Attributes = api.Update, []attrs.Change{{Path: "(deposed objects)"}}
-		case event.Before == nil:
-			entry.Change = api.Create
-		case event.After == nil:
-			entry.Change = api.Delete
-		default:
-			entry.Change, entry.Attributes = api.Update, r.visible(attrs.Diff(event.Before, event.After))
-		}
-		body.History[i] = entry
+		body.History[i] = r.describeEvent(address, event)
 	}
-	return reply(r, body, nil)
+	oldest, err := s.store.OldestVersion(r.ctx, head.StateID)
+	if oldest > 1 {
+		body.PrunedThrough = oldest
+	}
+	return reply(r, body, err)
+}
+
+func (r *request) describeEvent(address addr.Instance, event store.Event) api.HistoryEvent {
+	entry := api.HistoryEvent{Version: event.Version, Change: api.Update, At: event.At, Actor: event.Actor, Kind: event.Kind}
+	switch {
+	case event.Opaque:
+		entry.Attributes = []attrs.Change{{Path: "(unknown: to or from a state that is encrypted or in format 3)"}}
+	case event.Before == nil && event.After == nil:
+		entry.Attributes = []attrs.Change{{Path: "(deposed objects)"}}
+	case event.Before == nil:
+		entry.Change = api.Create
+	case event.After == nil:
+		entry.Change = api.Delete
+	default:
+		entry.Attributes = r.visible(attrs.Diff(address.Resource, event.Before, event.After))
+	}
+	return entry
 }
 
 // requireKnown tells a wrong address from one whose history has been pruned.

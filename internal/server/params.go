@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,6 +18,16 @@ import (
 
 func badParam(format string, args ...any) error {
 	return model.Errorf(model.Invalid, "invalid_parameter", format, args...)
+}
+
+// requireFilters refuses any other parameter of a list, since ignoring a mistyped filter would list too much.
+func (r *request) requireFilters(known ...string) error {
+	for name, values := range r.gin.Request.URL.Query() {
+		if name != "limit" && name != "cursor" && !slices.Contains(known, name) && cmp.Or(values...) != "" {
+			return badParam("this list has no parameter %.60q; it takes %s, limit and cursor", name, strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
 
 // page is one page of a list whose order is by keys of type K.
@@ -34,7 +46,7 @@ func pageOf[K any](r *request, first K) (page[K], error) {
 			return p, badParam("limit must be a number from 1 to %d", r.server.limits.Page)
 		}
 		if p.limit > r.server.limits.Page {
-			return p, model.Errorf(model.TooLarge, "page_too_large", "limit may be at most %d; follow `next` for more", r.server.limits.Page)
+			return p, model.Errorf(model.TooLarge, model.CodePageTooLarge, "limit may be at most %d; follow `next` for more", r.server.limits.Page)
 		}
 	}
 	if cursor := r.gin.Query("cursor"); cursor != "" {

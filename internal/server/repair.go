@@ -14,7 +14,7 @@ func (s *Server) holdWholeState(r *request, copies int64) error {
 }
 
 func (s *Server) rollback(r *request) error {
-	query, err := readJSON[api.RollbackRequest](r)
+	query, err := readExactJSON[api.RollbackRequest](r)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *Server) mergeKeptSave(r *request) error {
 	if err != nil {
 		return err
 	}
-	query, err := readJSON[api.MergeRequest](r)
+	query, err := readExactJSON[api.MergeRequest](r)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"kld/internal/api"
 	"kld/internal/lab/labtest"
 	"kld/internal/model"
 	"kld/internal/must"
@@ -103,4 +104,24 @@ func TestRolledBackRowsAreSound(t *testing.T) {
 		f.requireValues(versions[1])
 	})
 	must.Equal(t, must.Get(f.store.Check(t.Context(), must.Get(f.store.Head(t.Context(), name))(t)))(t), nil)
+}
+
+func TestWhatKldCannotSeeIsNoDeletion(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "a"}))
+	f.expect(200, "POST", app, `{"serial":2,"lineage":"l","encryption_version":"v0","encrypted_data":"AAAA"}`)
+	f.expect(200, "POST", app+"/rollback", `{"to":1,"whole_state":true,"apply":true}`, `"changes":[]`, `"new_version":3`)
+	var changes []api.ChangeKind
+	for _, event := range decode[api.History](f, f.expect(200, "GET", app+"/history?address=terraform_data.a", "", "encrypted")).History {
+		changes = append(changes, event.Change)
+	}
+	must.Equal(t, changes, []api.ChangeKind{api.Update, api.Update, api.Create})
+}
+
+func TestADeletedResourceIsSuggested(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Module: "module.app", Name: "solo"}, res{Name: "main"}))
+	f.expect(200, "POST", app, state(2))
+	f.expect(404, "GET", app+"/resource?address=terraform_data.solo", "", `"suggestions":["module.app.terraform_data.solo"]`)
+	f.expect(404, "GET", app+"/history?address=terraform_data.mian", "", `"suggestions":["terraform_data.main"]`)
 }

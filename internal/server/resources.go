@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,23 +70,26 @@ func (s *Server) instancesIn(r *request, state model.Snapshot, filter store.Inst
 	return found, err
 }
 
-func replyWithInstances(r *request, version *int64, fetch func(filter store.InstanceFilter, after place, limit int) ([]placed, error)) error {
+func pageOfInstances(r *request, fetch func(filter store.InstanceFilter, after place, limit int) ([]placed, error)) (api.Resources, error) {
 	filter, err := r.instanceFilter()
 	if err != nil {
-		return err
+		return api.Resources{}, err
 	}
 	found, next, err := paged(r, place{}, func(item placed) place { return item.place },
 		func(after place, limit int) ([]placed, error) { return fetch(filter, after, limit) })
-	body := api.Resources{Version: *version, Resources: make([]model.InstanceSummary, len(found)), Page: api.Page{Next: next}}
+	body := api.Resources{Resources: make([]model.InstanceSummary, len(found)), Page: api.Page{Next: next}}
 	for i, item := range found {
 		body.Resources[i] = item.InstanceSummary
 	}
-	return reply(r, body, err)
+	return body, err
 }
 
 func (s *Server) listResources(r *request) error {
+	if err := r.requireFilters("type", "module", "provider", "address", "attribute", "at"); err != nil {
+		return err
+	}
 	var state model.Snapshot
-	return replyWithInstances(r, &state.Number, func(filter store.InstanceFilter, after place, limit int) (_ []placed, err error) {
+	body, err := pageOfInstances(r, func(filter store.InstanceFilter, after place, limit int) (_ []placed, err error) {
 		at := r.gin.Query("at")
 		if after.Version > 0 {
 			at = strconv.FormatInt(after.Version, 10)
@@ -95,14 +99,17 @@ func (s *Server) listResources(r *request) error {
 		}
 		return s.instancesIn(r, state, filter, after.Position, limit)
 	})
+	body.Version = state.Number
+	return reply(r, body, err)
 }
 
 // searchResources lists across the heads of an environment's states.
 func (s *Server) searchResources(r *request) error {
-	if err := s.store.RequireEnvironment(r.ctx, r.state.Environment); err != nil {
+	if err := cmp.Or(r.requireFilters("type", "module", "provider", "address", "attribute"), s.store.RequireEnvironment(r.ctx, r.state.Environment)); err != nil {
 		return err
 	}
-	return replyWithInstances(r, new(int64), func(filter store.InstanceFilter, after place, limit int) (found []placed, err error) {
+	var skipped []string
+	body, err := pageOfInstances(r, func(filter store.InstanceFilter, after place, limit int) (found []placed, err error) {
 		var states []model.Snapshot
 		if after.State != "" {
 			resumed, err := s.store.At(r.ctx, model.StateName{Environment: r.state.Environment, Name: after.State}, after.Version)
@@ -117,6 +124,9 @@ func (s *Server) searchResources(r *request) error {
 					return found, err
 				}
 			}
+			if states[0].RequireRows() != nil {
+				skipped = append(skipped, states[0].Name)
+			}
 			more, err := s.instancesIn(r, states[0], filter, after.Position, limit-len(found))
 			if err != nil {
 				return nil, err
@@ -129,4 +139,6 @@ func (s *Server) searchResources(r *request) error {
 		}
 		return found, nil
 	})
+	body.Skipped = skipped
+	return reply(r, body, err)
 }

@@ -119,7 +119,8 @@ func (s *Server) handle(serve func(*request) error) gin.HandlerFunc {
 			state: model.StateName{Environment: c.Param("environment"), Name: c.Param("state")}}
 		defer r.releaseMemory()
 		for _, param := range c.Params {
-			if err := model.CheckName(param.Key, param.Value); err != nil {
+			// A version may be a time, and is checked where it is parsed.
+			if err := model.CheckName(param.Key, param.Value); err != nil && param.Key != "version" {
 				s.fail(c, err)
 				return
 			}

@@ -25,7 +25,7 @@ func checkToken(t model.Token) error {
 }
 
 func (s *Server) createToken(r *request) error {
-	body, err := readJSON[api.TokenRequest](r)
+	body, err := readExactJSON[api.TokenRequest](r)
 	if err != nil {
 		return err
 	}

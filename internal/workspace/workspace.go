@@ -32,6 +32,8 @@ type Backend struct {
 	Type                                string
 	Address, LockAddress, UnlockAddress string
 	Password                            string
+	// SendsPassword is unset where the binaries would leave it out: basic auth needs a user name.
+	SendsPassword bool
 	// PasswordFromEnv is set if Password is TF_HTTP_PASSWORD.
 	PasswordFromEnv               bool
 	CACert, ClientCert, ClientKey string
@@ -78,15 +80,15 @@ func readBackend(path string) (Backend, error) {
 		Backend struct {
 			Type   string
 			Config struct {
-				Address       string
-				LockAddress   string `json:"lock_address"`
-				UnlockAddress string `json:"unlock_address"`
-				Password      string
-				CACert        string `json:"client_ca_certificate_pem"`
-				ClientCert    string `json:"client_certificate_pem"`
-				ClientKey     string `json:"client_private_key_pem"`
-				SkipVerify    bool   `json:"skip_cert_verification"`
-				Headers       map[string]string
+				Address            string
+				LockAddress        string `json:"lock_address"`
+				UnlockAddress      string `json:"unlock_address"`
+				Username, Password string
+				CACert             string `json:"client_ca_certificate_pem"`
+				ClientCert         string `json:"client_certificate_pem"`
+				ClientKey          string `json:"client_private_key_pem"`
+				SkipVerify         bool   `json:"skip_cert_verification"`
+				Headers            map[string]string
 			}
 		}
 	}
@@ -108,9 +110,11 @@ func readBackend(path string) (Backend, error) {
 		if strings.EqualFold(name, "Authorization") {
 			config.Password = cmp.Or(config.Password, strings.TrimPrefix(value, "Bearer "))
 			delete(config.Headers, name)
+			b.SendsPassword = true
 		}
 	}
 	b.Headers, b.Password = config.Headers, orEnv(config.Password, "PASSWORD")
+	b.SendsPassword = b.SendsPassword || orEnv(config.Username, "USERNAME") != ""
 	b.PasswordFromEnv = config.Password == "" && b.Password != ""
 	return b, nil
 }

@@ -18,10 +18,12 @@ type Event struct {
 	Actor         string
 	Kind          model.VersionKind
 	Before, After []byte
+	// Opaque is set if kld cannot see inside this version or the one before it, so that the instance only seems to come or go.
+	Opaque bool
 }
 
 // History lists the changes to an instance below a version, newest first.
-// Each is the start or the end of one of its ranged rows.
+// Each is the start or the end of one of its ranged rows. A version whose parent was pruned has none, since nothing says what it changed.
 func (s *Store) History(ctx context.Context, stateID int64, instance addr.Instance, below int64, limit int) ([]Event, error) {
 	const sameInstance = `state_id = $1 AND block = $2 AND module_key = $3 AND slot = $4`
 	return list(ctx, s, pgx.RowToStructByPos[Event], `
@@ -37,8 +39,29 @@ func (s *Store) History(ctx context.Context, stateID int64, instance addr.Instan
 			WHERE version < $5 GROUP BY version ORDER BY version DESC LIMIT $6
 		)
 		SELECT e.version, v.created_at, v.actor, v.kind,
-			(SELECT body FROM kld.instances WHERE ctid = e.before), (SELECT body FROM kld.instances WHERE ctid = e.after)
+			(SELECT body FROM kld.instances WHERE ctid = e.before), (SELECT body FROM kld.instances WHERE ctid = e.after),
+			v.format <> 'v4' OR coalesce(parent.format <> 'v4', false)
 		FROM events e CROSS JOIN LATERAL (SELECT * FROM kld.versions WHERE state_id = $1 AND version = e.version OFFSET 0) v
+		LEFT JOIN LATERAL (SELECT format FROM kld.versions WHERE state_id = $1 AND version = e.version - 1 OFFSET 0) parent ON true
+		WHERE e.version = 1 OR parent.format IS NOT NULL
 		ORDER BY e.version DESC`,
 		stateID, instance.Resource.Block().String(), moduleKey(instance.Resource), slot(instance.Key), below, limit)
+}
+
+// OldestVersion returns the first version of a state that has not been pruned.
+func (s *Store) OldestVersion(ctx context.Context, stateID int64) (oldest int64, err error) {
+	err = s.quickly(ctx, func(ctx context.Context) error {
+		return s.pool.QueryRow(ctx, `SELECT coalesce(min(version), 0) FROM kld.versions WHERE state_id = $1`, stateID).Scan(&oldest)
+	})
+	return oldest, err
+}
+
+// FormerBlocks lists the blocks of the rows that ended last, for suggestions. Some may still be in the state.
+func (s *Store) FormerBlocks(ctx context.Context, stateID int64, rows int) ([]addr.Block, error) {
+	names, err := list(ctx, s, pgx.RowTo[string], `SELECT DISTINCT block FROM (
+		SELECT block FROM kld.resources WHERE state_id = $1 AND to_version > 1 ORDER BY to_version DESC LIMIT $2) r`, stateID, rows)
+	if err != nil {
+		return nil, err
+	}
+	return parseAll(names, addr.ParseBlock)
 }

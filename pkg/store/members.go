@@ -21,7 +21,7 @@ func (s *Store) changeAccess(ctx context.Context, event model.AuditEvent, sql st
 }
 
 func noMember(name string) error {
-	return model.Errorf(model.NotFound, "member_not_found", "there is no member %q; an operator adds one with `kl member add`", name)
+	return model.Errorf(model.NotFound, "member_not_found", "there is no member %q; `kl member list` shows the members, and an operator adds them", name)
 }
 
 // missingParty names the environment or member that a foreign key could not find.

@@ -16,6 +16,8 @@ type Removal struct {
 	State    model.StateName `json:"state"`
 	Versions int64           `json:"versions"`
 	Rows     int64           `json:"rows"`
+	// Recoveries are the files of kept saves.
+	Recoveries int64 `json:"recoveries"`
 }
 
 // Retention says which versions stay. A version stays if either rule keeps it; the head always does.
@@ -26,6 +28,7 @@ type Retention struct {
 
 // Prune removes old versions of a state, or only counts them unless apply is set.
 // Versions that a lock, an unfinished apply or a kept save relies on stay.
+// Saves that were merged or dismissed go too, unless that was within the retention's time.
 func (s *Store) Prune(ctx context.Context, name model.StateName, keep Retention, apply bool, actor string) (Removal, error) {
 	return s.remove(ctx, name, apply, func(ctx context.Context, tx pgx.Tx, state model.Snapshot, removal *Removal) error {
 		var oldest int64
@@ -41,17 +44,17 @@ func (s *Store) Prune(ctx context.Context, name model.StateName, keep Retention,
 		if err != nil {
 			return err
 		}
-		if err := removal.versionsBelow(ctx, tx, state.StateID, oldest, `to_version <= $2`); err != nil || removal.Versions == 0 {
+		if err := removal.versionsBelow(ctx, tx, state.StateID, oldest, `to_version <= $2`); err != nil {
 			return err
 		}
-		if err := execAll(ctx, tx, []any{state.StateID, oldest},
-			`DELETE FROM kld.locks WHERE state_id = $1 AND released_at IS NOT NULL AND base_version < $2`,
-			`WITH gone AS (DELETE FROM kld.recoveries WHERE state_id = $1 AND settled_at < (
-				SELECT created_at FROM kld.versions WHERE state_id = $1 AND version = $2) RETURNING id)
-			DELETE FROM kld.blobs WHERE id IN (SELECT id FROM gone)`); err != nil {
+		err = removal.recoveries(ctx, tx, `state_id = $1 AND settled_at < clock_timestamp() - $2::interval`, state.StateID, keep.Within)
+		if err != nil || removal.Versions+removal.Recoveries == 0 {
 			return err
 		}
-		return audit(ctx, tx, actor, "state.prune", name, fmt.Sprintf("%d versions before %d", removal.Versions, oldest))
+		if _, err := tx.Exec(ctx, `DELETE FROM kld.locks WHERE state_id = $1 AND released_at IS NOT NULL AND base_version < $2`, state.StateID, oldest); err != nil {
+			return err
+		}
+		return audit(ctx, tx, actor, "state.prune", name, fmt.Sprintf("%d versions before %d, %d kept saves", removal.Versions, oldest, removal.Recoveries))
 	})
 }
 
@@ -64,18 +67,22 @@ func (s *Store) Purge(ctx context.Context, name model.StateName, apply bool, act
 		if err := removal.versionsBelow(ctx, tx, state.StateID, state.Number+1, `from_version < $2`); err != nil {
 			return err
 		}
+		if err := removal.recoveries(ctx, tx, `state_id = $1`, state.StateID); err != nil {
+			return err
+		}
 		const ofApplies = ` WHERE apply_id IN (SELECT id FROM kld.applies WHERE state_id = $1)`
-		if err := execAll(ctx, tx, []any{state.StateID},
-			`DELETE FROM kld.blobs WHERE id IN (SELECT id FROM kld.recoveries WHERE state_id = $1)`,
-			`DELETE FROM kld.recoveries WHERE state_id = $1`,
-			`DELETE FROM kld.reservations`+ofApplies,
-			`DELETE FROM kld.apply_events`+ofApplies,
+		for _, statement := range []string{
+			`DELETE FROM kld.reservations` + ofApplies,
+			`DELETE FROM kld.apply_events` + ofApplies,
 			`DELETE FROM kld.leases WHERE state_id = $1`,
 			`DELETE FROM kld.applies WHERE state_id = $1`,
 			`DELETE FROM kld.locks WHERE state_id = $1`,
 			`DELETE FROM kld.origins WHERE state_id = $1`,
-			`DELETE FROM kld.states WHERE id = $1`); err != nil {
-			return err
+			`DELETE FROM kld.states WHERE id = $1`,
+		} {
+			if _, err := tx.Exec(ctx, statement, state.StateID); err != nil {
+				return err
+			}
 		}
 		return audit(ctx, tx, actor, "state.purge", name, fmt.Sprintf("%d versions", removal.Versions))
 	})
@@ -115,11 +122,8 @@ func (r *Removal) versionsBelow(ctx context.Context, tx pgx.Tx, stateID, version
 		SELECT count(*) FROM gone`, stateID, version).Scan(&r.Versions)
 }
 
-func execAll(ctx context.Context, q querier, args []any, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := q.Exec(ctx, statement, args...); err != nil {
-			return err
-		}
-	}
-	return nil
+func (r *Removal) recoveries(ctx context.Context, tx pgx.Tx, isGone string, args ...any) error {
+	return tx.QueryRow(ctx, `WITH gone AS (DELETE FROM kld.recoveries WHERE `+isGone+` RETURNING id),
+			files AS (DELETE FROM kld.blobs WHERE id IN (SELECT id FROM gone))
+		SELECT count(*) FROM gone`, args...).Scan(&r.Recoveries)
 }

@@ -65,6 +65,8 @@ func (s *Store) Keep(ctx context.Context, name model.StateName, file *statefile.
 				return err
 			}
 			about.Apply = &apply
+		} else if err := state.RequireLineage(file.Header.Lineage); err != nil {
+			return err
 		}
 		id, err = insertRecovery(ctx, tx, state, file, about)
 		return err
@@ -128,7 +130,7 @@ func settleRecovery(ctx context.Context, q querier, state model.Snapshot, id uui
 	return err
 }
 
-// Dismiss takes a recovery off the list. Its file stays until history is pruned.
+// Dismiss takes a recovery off the list. Its file stays until the state is pruned.
 func (s *Store) Dismiss(ctx context.Context, name model.StateName, id uuid.UUID, actor string) error {
 	return s.change(ctx, name, func(ctx context.Context, tx pgx.Tx, state model.Snapshot) error {
 		if err := settleRecovery(ctx, tx, state, id); err != nil {

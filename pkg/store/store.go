@@ -43,8 +43,13 @@ type Store struct {
 	totals               totals
 }
 
-// Open connects to PostgreSQL and brings the schema up to date.
-func Open(ctx context.Context, url string) (*Store, error) {
+// Open connects to PostgreSQL and creates the schema, or brings it up to date.
+func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, true) }
+
+// OpenExisting is Open, but refuses a database that kld has never used.
+func OpenExisting(ctx context.Context, url string) (*Store, error) { return open(ctx, url, false) }
+
+func open(ctx context.Context, url string, create bool) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("the database URL is not valid; it looks like postgres://user:password@host:5432/database")
@@ -66,7 +71,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
 		bulkReaders: semaphore.NewWeighted(int64(config.MaxConns / 4)),
 	}
-	if s.pooled, err = prepare(ctx, config.ConnConfig.Copy()); err != nil {
+	if s.pooled, err = prepare(ctx, config.ConnConfig.Copy(), create); err != nil {
 		return nil, err
 	}
 	if s.pooled {
@@ -84,7 +89,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 }
 
 // prepare checks the server and migrates it.
-func prepare(ctx context.Context, config *pgx.ConnConfig) (pooled bool, err error) {
+func prepare(ctx context.Context, config *pgx.ConnConfig, create bool) (pooled bool, err error) {
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(refusal.Code, "28") || refusal.Code == "3D000") {
@@ -96,9 +101,10 @@ func prepare(ctx context.Context, config *pgx.ConnConfig) (pooled bool, err erro
 	var (
 		version, backend int
 		encoding         string
+		used             bool
 	)
-	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('server_encoding'), pg_backend_pid()`).
-		Scan(&version, &encoding, &backend)
+	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('server_encoding'), pg_backend_pid(),
+		to_regclass('kld.migrations') IS NOT NULL`).Scan(&version, &encoding, &backend, &used)
 	switch {
 	case err != nil:
 		return false, translate(err)
@@ -106,6 +112,8 @@ func prepare(ctx context.Context, config *pgx.ConnConfig) (pooled bool, err erro
 		return false, fmt.Errorf("kld needs PostgreSQL 15 or later, and this is %d", version/10000)
 	case encoding != "UTF8" && encoding != "SQL_ASCII":
 		return false, fmt.Errorf("the database is encoded in %s; create it with ENCODING 'UTF8'", encoding)
+	case !used && !create:
+		return false, errors.New("this database holds no tables of kld; check its name, or whether its restore has failed")
 	}
 	// A pooler makes up the process id that it gives its clients.
 	return uint32(backend) != conn.PgConn().PID(), translate(migrate(ctx, conn))
