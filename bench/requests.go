@@ -50,7 +50,7 @@ func (c *committer) commit() float64 {
 }
 
 func (c *committer) end() {
-	_, err := c.daemon.State(c.name).FinishApply(c.ctx, c.claim.ID, model.Succeeded)
+	_, err := c.daemon.State(c.name).FinishApply(c.ctx, c.claim.ID, api.FinishApply{Outcome: model.Succeeded})
 	c.check(err)
 }
 

@@ -575,6 +575,7 @@ components:
         head: {$ref: "#/components/schemas/Version"}
         orphans: {type: array, items: {type: string}}
         orphan_outputs: {type: array, items: {type: string}}
+        unfinished: {type: array, items: {type: object, properties: {id: {type: string}, writes: {$ref: "#/components/schemas/Selection"}}}}
         origins: {type: array, items: {$ref: "#/components/schemas/Origin"}}
     PlanReport:
       type: object
@@ -613,6 +614,7 @@ components:
       type: object
       properties:
         outcome: {type: string, enum: [succeeded, failed, interrupted, aborted]}
+        resumes: {type: array, items: {type: string}}
     Apply:
       type: object
       properties:

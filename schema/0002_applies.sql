@@ -34,7 +34,7 @@ CREATE INDEX leases_by_state ON kld.leases (state_id);
 CREATE TABLE kld.apply_events (
     apply_id     uuid NOT NULL REFERENCES kld.applies,
     number       bigint GENERATED ALWAYS AS IDENTITY,
-    event        text NOT NULL, -- 'received' (a save), 'saved' (its version), 'released', or an outcome
+    event        text NOT NULL, -- 'received' (a save), 'saved' (its version), 'released', an outcome, or 'resumed' (by a later apply)
     actor        text NOT NULL,
     version      bigint,
     slice_serial numeric(20),

@@ -121,7 +121,8 @@ type Survey struct {
 	Orphans       []addr.Block  `json:"orphans"`
 	OrphanOutputs []string      `json:"orphan_outputs"`
 	// Origins cover the orphans, the modules above them, and the selected paths.
-	Origins []model.Origin `json:"origins"`
+	Origins    []model.Origin     `json:"origins"`
+	Unfinished []model.Unfinished `json:"unfinished,omitempty"`
 }
 
 // PlanReport tells kld how a plan went, for the metrics.
@@ -146,6 +147,8 @@ type Lease struct {
 // FinishApply reports how an apply ended.
 type FinishApply struct {
 	Outcome model.Outcome `json:"outcome"`
+	// Resumes are the unfinished applies whose work is done if this one has succeeded.
+	Resumes []uuid.UUID `json:"resumes,omitempty"`
 }
 
 // Applies lists applies, newest first.

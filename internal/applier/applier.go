@@ -87,7 +87,7 @@ func (a Applier) Apply(ctx context.Context, manifest planfile.Manifest, planFile
 			a.Streams.Notef("warning: the source files were not recorded (%s); `kl provenance record` makes up for it", err)
 		}
 	}
-	return a.finish(steady, claim, outcome), err
+	return a.finish(steady, claim, api.FinishApply{Outcome: outcome, Resumes: manifest.Resumes}), err
 }
 
 func (a Applier) begin(ctx context.Context, request api.BeginApply) (time.Duration, error) {
@@ -154,14 +154,14 @@ func (a Applier) runBinary(ctx context.Context, manifest planfile.Manifest, plan
 	return a.Binary.Run(ctx, iac.Run{Chdir: a.Workspace.Chdir, Args: args, Env: env, Stdout: a.Output, Stderr: diagnostics.writer})
 }
 
-func (a Applier) finish(ctx context.Context, claim model.Claim, outcome model.Outcome) (record model.Apply) {
+func (a Applier) finish(ctx context.Context, claim model.Claim, report api.FinishApply) (record model.Apply) {
 	err := persistently(func() (err error) {
-		record, err = a.State.FinishApply(ctx, claim.ID, outcome)
+		record, err = a.State.FinishApply(ctx, claim.ID, report)
 		return err
 	})
 	if err != nil {
 		a.Streams.Notef("warning: the outcome was not recorded (%s); any reservations end with their lease", err)
-		return model.Apply{ID: claim.ID, Mode: claim.Mode, Scope: claim.Scope, Outcome: outcome}
+		return model.Apply{ID: claim.ID, Mode: claim.Mode, Scope: claim.Scope, Outcome: report.Outcome}
 	}
 	return record
 }

@@ -26,8 +26,8 @@ func (s State) RenewApply(ctx context.Context, id uuid.UUID) error {
 }
 
 // FinishApply records how an apply ended, and frees its reservations.
-func (s State) FinishApply(ctx context.Context, id uuid.UUID, outcome model.Outcome) (model.Apply, error) {
-	return post[model.Apply](ctx, s.Client, s.path("applies", id.String(), "finish"), api.FinishApply{Outcome: outcome})
+func (s State) FinishApply(ctx context.Context, id uuid.UUID, finish api.FinishApply) (model.Apply, error) {
+	return post[model.Apply](ctx, s.Client, s.path("applies", id.String(), "finish"), finish)
 }
 
 // SaveSlice sends a save that the binary could not.

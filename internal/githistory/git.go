@@ -69,10 +69,12 @@ func fields(out []byte) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 }
 
-// Past is an earlier content of a file.
+// Past is an earlier content of a file. For a symbolic link, it is what the earlier target holds now.
 type Past struct {
 	Path string
 	Text []byte
+
+	isLink bool
 }
 
 var rawFormat = []string{"--raw", "--no-abbrev", "--no-renames", "--diff-filter=MDT", "-z"}
@@ -97,7 +99,7 @@ func (r Repo) past(ctx context.Context, wanted func(string) bool, args []string)
 	// Each change is ":mode mode old new status", then its path.
 	for change := range slices.Chunk(fields(out), 2) {
 		if meta := strings.Fields(change[0]); len(change) == 2 && len(meta) == 5 && len(found) < maxFiles && wanted(filepath.Join(r.top, change[1])) {
-			found = append(found, Past{Path: filepath.Join(r.top, change[1])})
+			found = append(found, Past{Path: filepath.Join(r.top, change[1]), isLink: meta[0] == ":120000"})
 			blobs.WriteString(meta[2] + "\n")
 		}
 	}
@@ -113,6 +115,9 @@ func (r Repo) past(ctx context.Context, wanted func(string) bool, args []string)
 		// A missing object has only its header.
 		if size, err := strconv.Atoi(string(header)); err == nil && size < len(out) {
 			found[i].Text, out = out[:size], out[size+1:]
+		}
+		if found[i].isLink {
+			found[i].Text, _ = os.ReadFile(filepath.Join(filepath.Dir(found[i].Path), string(found[i].Text))) // a target that is gone is no evidence
 		}
 	}
 	return found, nil

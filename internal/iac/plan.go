@@ -24,6 +24,8 @@ type Change struct {
 	Change   struct {
 		Actions   tfjson.Actions  `json:"actions"`
 		Importing json.RawMessage `json:"importing"`
+		Before    json.RawMessage `json:"before"`
+		After     json.RawMessage `json:"after"`
 	} `json:"change"`
 }
 

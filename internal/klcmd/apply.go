@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kld/internal/applier"
+	"kld/internal/iac"
 	"kld/internal/model"
 	"kld/internal/planfile"
 	"kld/internal/planner"
@@ -58,8 +59,9 @@ func (a *app) planAndApply(ctx context.Context, o applyOptions, args []string) e
 		return err
 	}
 	// Whoever was waited for has often changed what the plan read. Nobody approved that plan, so another will do.
+	var first iac.Effects
 	for deadline := time.Now().Add(o.lockTimeout); ; o.lockTimeout = max(0, time.Until(deadline)) {
-		err := a.applyOnce(ctx, o, p, options)
+		err := a.applyOnce(ctx, o, p, options, &first)
 		if !model.HasCode(err, model.CodeStalePlan) || !o.autoApprove || o.lockTimeout == 0 {
 			return err
 		}
@@ -67,7 +69,8 @@ func (a *app) planAndApply(ctx context.Context, o applyOptions, args []string) e
 	}
 }
 
-func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, options planner.Options) error {
+// applyOnce fills first with the effects of the first plan, and holds each later plan to them.
+func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, options planner.Options, first *iac.Effects) error {
 	result, err := p.Plan(ctx, options)
 	if err != nil {
 		return err
@@ -75,6 +78,12 @@ func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, 
 	defer result.Close()
 	if err := a.printPlan(result, o.explain, false); err != nil {
 		return err
+	}
+	if effects := iac.EffectsOf(result.JSON); *first == nil {
+		*first = effects
+	} else if gained := effects.Beyond(*first); len(gained) > 0 {
+		return fmt.Errorf("refused: the new plan changes %s in a way that the first did not, and may undo the apply that came between; "+
+			"bring this checkout up to date, and run this again", gained[0])
 	}
 	if o.autoApprove {
 		err = o.checkBeyond(result.Manifest)

@@ -45,7 +45,7 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringVar(&f.ChangedSince, "changed-since", "", "select every file that this branch has changed since it left a git ref")
 	flags.StringArrayVar(&f.replace, "replace", nil, "select an instance and replace it; may be repeated")
 	flags.BoolVar(&f.Destroy, "destroy", false, "destroy the selected resources and their dependents")
-	flags.BoolVar(&f.Strict, "strict", false, "refuse to plan on the whole state, or to destroy an orphan of unknown origin")
+	flags.BoolVar(&f.Strict, "strict", false, "refuse to plan on the whole state, to destroy an orphan of unknown origin, or to undo an apply outside the selection")
 	flags.BoolVar(&f.Full, "full", false, "plan the whole configuration on the whole state")
 	flags.BoolVar(&f.explain, "explain", false, "show what pulled each resource into the slice")
 	flags.Var(passedOn{"var", &f.Variables}, "var", "set a variable, as NAME=VALUE; may be repeated")

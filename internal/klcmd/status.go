@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"kld/internal/api"
 	"kld/internal/client"
 	"kld/internal/model"
 	"kld/internal/planner"
@@ -85,7 +86,7 @@ func (a *app) newApplies() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%q is not the id of an apply; `kl status` shows them", args[0])
 			}
-			record, err := state.FinishApply(ctx, id, model.Aborted)
+			record, err := state.FinishApply(ctx, id, api.FinishApply{Outcome: model.Aborted})
 			return show(a, record, err, func() { a.Printf("The apply %s has ended as %s.", id, record.Outcome) })
 		}),
 	})

@@ -79,6 +79,12 @@ type Apply struct {
 	Number int64 `json:"-"`
 }
 
+// Unfinished is an apply that ended half-way, with what it was to write.
+type Unfinished struct {
+	ID     uuid.UUID       `json:"id"`
+	Writes slice.Selection `json:"writes"`
+}
+
 // Recovery is a save that kld could not merge and has kept.
 type Recovery struct {
 	ID        uuid.UUID  `json:"id"`

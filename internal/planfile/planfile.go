@@ -16,6 +16,8 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/google/uuid"
+
 	"kld/internal/model"
 	"kld/internal/privatefile"
 	"kld/internal/scratch"
@@ -38,7 +40,9 @@ type Manifest struct {
 	// Creates is recorded before the apply, so that it survives a crash; Provenance after it has succeeded.
 	Creates    []model.Origin   `json:"creates,omitempty"`
 	Provenance model.Provenance `json:"provenance"`
-	ModuleDirs ModuleDirs       `json:"module_dirs,omitempty"`
+	// Resumes are the unfinished applies whose work the plan takes over.
+	Resumes    []uuid.UUID `json:"resumes,omitempty"`
+	ModuleDirs ModuleDirs  `json:"module_dirs,omitempty"`
 	// ReadsRemoteState is set if terraform_remote_state may be read during the apply.
 	ReadsRemoteState bool `json:"reads_remote_state,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.

@@ -46,7 +46,7 @@ func (r *run) analyse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	request := scope.Request{Paths: scope.NewPaths(selected.paths), Targets: slices.Clone(r.Targets), Dirs: r.dirs(), Destroy: r.Destroy}
+	request := scope.Request{Targets: slices.Clone(r.Targets), Dirs: r.dirs(), Destroy: r.Destroy}
 	for _, instance := range r.Replace {
 		request.Targets = append(request.Targets, instance.Resource.Block().Target())
 	}
@@ -56,6 +56,7 @@ func (r *run) analyse(ctx context.Context) error {
 	if r.graph, err = r.Load(); err != nil {
 		return err
 	}
+	request.Paths = withLinks(selected.paths, linksIn(r.graph))
 	if encryption := r.graph.Root.Source.Encryption; encryption != nil && fallback == nil {
 		fallback = encryption
 	}
@@ -81,7 +82,13 @@ func (r *run) analyse(ctx context.Context) error {
 	if _, widens := errors.AsType[*reason.Reason](err); err != nil && !widens {
 		return err
 	}
-	return cmp.Or(fallback, err)
+	fallback = cmp.Or(fallback, err)
+	for _, apply := range request.Stored.Unfinished {
+		if !r.Destroy && (fallback != nil || r.scope.Resume(apply)) {
+			r.result.Resumes = append(r.result.Resumes, apply.ID)
+		}
+	}
+	return fallback
 }
 
 // survey sends kld each module's declarations once, and gets back what the state holds beyond them.
@@ -126,7 +133,7 @@ func (r *run) survey(ctx context.Context, paths scope.Paths) (scope.Stored, erro
 	if model.HasCode(err, model.CodeNoState) {
 		err = nil
 	}
-	return scope.Stored{Orphans: found.Orphans, Outputs: found.OrphanOutputs, Origins: found.Origins}, err
+	return scope.Stored{Orphans: found.Orphans, Outputs: found.OrphanOutputs, Origins: found.Origins, Unfinished: found.Unfinished}, err
 }
 
 // pastOf returns earlier texts of configuration files: from before the present edits, or from recent commits.
@@ -154,17 +161,24 @@ func (r *run) originsIn(past []githistory.Past) (origins []model.Origin) {
 	for _, module := range r.graph.Modules {
 		served[module.Source.Path] = append(served[module.Source.Path], module.Path)
 	}
+	links := linksIn(r.graph)
 	for _, old := range past {
-		file := r.relative(old.Path)
-		modules := served[path.Dir(file)]
-		if len(modules) == 0 || !tfconfig.IsConfigFile(file) {
-			continue
+		name := r.relative(old.Path)
+		for _, file := range append([]string{name}, links[name]...) {
+			origins = append(origins, originsInText(file, old.Text, served[path.Dir(file)])...)
 		}
-		decls, _ := tfconfig.Declarations(file, old.Text) // a text that never parsed was never applied
-		for _, decl := range decls {
-			for _, module := range modules {
-				origins = append(origins, originsOf(decl, module)...)
-			}
+	}
+	return origins
+}
+
+func originsInText(file string, text []byte, modules []addr.Module) (origins []model.Origin) {
+	if len(modules) == 0 || !tfconfig.IsConfigFile(file) {
+		return nil
+	}
+	decls, _ := tfconfig.Declarations(file, text) // a text that never parsed was never applied
+	for _, decl := range decls {
+		for _, module := range modules {
+			origins = append(origins, originsOf(decl, module)...)
 		}
 	}
 	return origins

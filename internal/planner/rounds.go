@@ -43,7 +43,9 @@ func (r *run) planSlice(ctx context.Context) (err error) {
 		return noScratch(err)
 	}
 	defer b.server.stop()
-	r.result.Claim.Mode = model.Reduced
+	if r.result.Claim.Mode = model.Reduced; slices.ContainsFunc(r.scope.Reasons, func(given reason.Reason) bool { return given.Code == reason.UnfinishedApply }) {
+		r.result.Claim.Mode = model.Widened
+	}
 	if r.Destroy {
 		b.destruction = r.scope.Destroy()
 	}
@@ -70,7 +72,7 @@ func (r *run) planSlice(ctx context.Context) (err error) {
 			r.scope.AddRecordedDependents(dependents)
 		}
 		if r.scope.Size() == before {
-			return r.conclude(b, state, plan)
+			return r.conclude(ctx, b, state, plan)
 		}
 		r.result.Claim.Mode = model.Widened
 	}
@@ -153,7 +155,7 @@ func (r *run) verify(b stage, plan *iac.Plan) error {
 	return nil
 }
 
-func (r *run) conclude(b stage, state *statefile.File, plan *iac.Plan) error {
+func (r *run) conclude(ctx context.Context, b stage, state *statefile.File, plan *iac.Plan) error {
 	if err := r.verify(b, plan); err != nil {
 		return err
 	}
@@ -162,6 +164,11 @@ func (r *run) conclude(b stage, state *statefile.File, plan *iac.Plan) error {
 	}
 	r.scope.ReportLeftOut()
 	r.result.Reasons = r.scope.Reasons
+	if !r.Destroy {
+		if err := r.noteUndone(ctx, plan); err != nil {
+			return err
+		}
+	}
 	r.explain(plan)
 	return r.claim(state, plan)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"kld/internal/githistory"
+	"kld/internal/refgraph"
 	"kld/internal/scope"
 	"kld/internal/tfconfig"
 )
@@ -33,14 +35,8 @@ func (r *run) resolveSelection(ctx context.Context) (s selection, err error) {
 		s.base = "HEAD"
 	}
 	for _, file := range r.Files {
-		absolute := r.Workspace.Abs(file)
-		if err := s.add(r, absolute, false); err != nil {
+		if err := s.add(r, r.Workspace.Abs(file), false); err != nil {
 			return s, err
-		}
-		if s.paths[len(s.paths)-1].IsDir {
-			if err := s.addTree(r, absolute); err != nil {
-				return s, err
-			}
 		}
 	}
 	if r.ChangedSince != "" {
@@ -60,13 +56,48 @@ func (r *run) resolveSelection(ctx context.Context) (s selection, err error) {
 	return s, nil
 }
 
-func (s *selection) add(r *run, absolute string, incidental bool) error {
+// add selects a path that the user named, or one that git shows to have changed. To git, a submodule is one path.
+func (s *selection) add(r *run, absolute string, changed bool) error {
 	info, err := os.Stat(absolute)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s.paths = append(s.paths, scope.Path{Name: r.relative(absolute), Incidental: incidental, Missing: err != nil, IsDir: err == nil && info.IsDir()})
+	isDir := err == nil && info.IsDir()
+	s.paths = append(s.paths, scope.Path{Name: r.relative(absolute), Incidental: changed, OnlyEdits: changed, Missing: err != nil, IsDir: isDir})
+	if isDir {
+		return s.addTree(r, absolute)
+	}
 	return nil
+}
+
+// linksIn returns the configuration files that are symbolic links, by their targets.
+func linksIn(graph *refgraph.Graph) map[string][]string {
+	links, seen := map[string][]string{}, map[*tfconfig.Source]bool{}
+	for _, module := range graph.Modules {
+		if seen[module.Source] {
+			continue
+		}
+		seen[module.Source] = true
+		for _, file := range module.Source.Files {
+			if file.Target != "" {
+				links[file.Target] = append(links[file.Target], file.Path)
+			}
+		}
+	}
+	return links
+}
+
+// withLinks adds the links whose targets are selected.
+func withLinks(selected []scope.Path, links map[string][]string) scope.Paths {
+	paths := scope.NewPaths(selected)
+	for _, target := range slices.Sorted(maps.Keys(links)) {
+		for _, link := range links[target] {
+			if paths.Has(target) {
+				selected = append(selected, scope.Path{Name: link, Incidental: true, Implied: true})
+			}
+		}
+	}
+	return scope.NewPaths(selected)
 }
 
 // addTree lists the data and variable files of a directory. Its configuration files are selected with it.

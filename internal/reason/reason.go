@@ -12,6 +12,7 @@ const (
 	CreateBeforeDestroy Code = "create-before-destroy"
 	ModuleMove          Code = "module-move"
 	DestroyDependents   Code = "destroy-dependents"
+	UnfinishedApply     Code = "unfinished-apply"
 )
 
 // What the user should know about the scope.
@@ -19,6 +20,7 @@ const (
 	OrphanUnknownOrigin Code = "orphan-unknown-origin"
 	OrphanLeftOut       Code = "orphan-left-out"
 	OverrideUnrecorded  Code = "override-unrecorded"
+	UndoesApply         Code = "undoes-apply"
 	FileIgnored         Code = "file-ignored"
 	WholeBlock          Code = "whole-block"
 )
@@ -40,8 +42,8 @@ const (
 
 // All lists every code.
 var All = []Code{
-	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents,
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, FileIgnored, WholeBlock,
+	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents, UnfinishedApply,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock,
 	Requested, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 }

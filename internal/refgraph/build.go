@@ -64,7 +64,7 @@ func (g *Graph) link(n *Node) {
 			n.read(m.Call, false)
 		}
 		if d.Provider.Name != "" {
-			n.read(m.Provider(m.Source.ProviderID(d.Provider)), false)
+			n.read(m.providerFor(n, d.Provider), false)
 		}
 	}
 	for _, item := range d.Items {
@@ -74,13 +74,13 @@ func (g *Graph) link(n *Node) {
 				reader, variable.Argument = variable, item
 			}
 		}
-		m.linkItem(reader, item, d.Kind == tfconfig.Call && (item.Name == "source" || item.Name == "version"))
+		m.linkItem(reader, item)
 	}
 	switch d.Kind {
 	case tfconfig.Call:
 		// The map is kept whole, so each provider in it must be declared.
 		for _, passed := range d.Passed {
-			n.Needs = append(n.Needs, m.Provider(m.Source.ProviderID(passed)))
+			n.Needs = append(n.Needs, m.providerFor(n, passed))
 		}
 	case tfconfig.Import:
 		g.linkImport(n)
@@ -94,11 +94,12 @@ func (n *Node) needCall() {
 }
 
 // linkItem links a reader to what an item of m refers to. A reference to nothing is the binary's to report.
-func (m *Module) linkItem(reader *Node, item *tfconfig.Item, needsOnly bool) {
+func (m *Module) linkItem(reader *Node, item *tfconfig.Item) {
 	for _, ref := range item.Refs {
 		switch target := m.resolve(ref); {
 		case target == nil:
-		case needsOnly, target.Is(tfconfig.Action):
+			m.dangling = append(m.dangling, reader)
+		case target.Is(tfconfig.Action):
 			reader.Needs = append(reader.Needs, target)
 		default:
 			reader.read(target, item.Name == "depends_on")
@@ -148,8 +149,19 @@ func (g *Graph) linkImport(n *Node) {
 		if resource := g.Declaring(block.Under(n.Module.Path)); resource != nil {
 			resource.read(n, false)
 			n.Needs = append(n.Needs, resource)
+		} else {
+			n.Module.dangling = append(n.Module.dangling, n)
 		}
 	}
+}
+
+// providerFor returns the configuration that a node names. Only a default one exists without being declared or passed.
+func (m *Module) providerFor(user *Node, ref tfconfig.ProviderRef) *Node {
+	provider := m.Provider(m.Source.ProviderID(ref))
+	if ref.Alias != "" && len(provider.Reads) == 0 {
+		m.dangling = append(m.dangling, user)
+	}
+	return provider
 }
 
 // Provider returns the node of a provider configuration as a module sees it:

@@ -96,7 +96,11 @@ type Module struct {
 
 	providers map[tfconfig.ProviderID]*Node
 	whole     *Node
+	dangling  []*Node
 }
+
+// Dangling returns the nodes that refer to something which the module does not declare.
+func (m *Module) Dangling() []*Node { return m.dangling }
 
 // Whole returns the node that stands for the module as a whole, or nil if nothing refers to it so.
 // In the binaries it also waits for the module's orphans.

@@ -62,6 +62,17 @@ func (s *Scope) AddChanges(changes []Change) (fresh []addr.Block) {
 	return fresh
 }
 
+// Unprompted reports whether a block's change is its own: it is not selected, and nothing that it reads is selected or changes.
+func (s *Scope) Unprompted(block addr.Block) bool {
+	prompted := s.Selected(block)
+	if node := s.Graph.Declaring(block); node != nil && !prompted {
+		refgraph.Walk(node, refgraph.Upstream, map[*refgraph.Node]bool{}, func(above *refgraph.Node) {
+			prompted = prompted || s.selected[above] || slices.ContainsFunc(above.Blocks(), func(b addr.Block) bool { return s.changed[b] })
+		})
+	}
+	return !prompted
+}
+
 // addWatchers includes the data sources whose read is put off by a change anywhere above them, not only next to them.
 func (s *Scope) addWatchers(changed *refgraph.Node, cause *Cause) (added []*refgraph.Node) {
 	refgraph.Walk(changed, refgraph.Downstream, s.searched, func(node *refgraph.Node) {

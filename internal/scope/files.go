@@ -77,15 +77,19 @@ type fileReaders struct {
 	byFunction, anywhere func() []mention
 	// nested are the templates that read further files, by paths that kl does not follow.
 	nested func() []mention
+	// assigned holds what variable files give to variables, which may be paths.
+	assigned func() map[*refgraph.Node]string
 }
 
-func newFileReaders(graph *refgraph.Graph, dirs tfconfig.Dirs) *fileReaders {
+func newFileReaders(graph *refgraph.Graph, request Request) *fileReaders {
+	dirs := request.Dirs
 	var nodes []*refgraph.Node
 	for _, module := range graph.Modules {
 		nodes = append(nodes, module.Nodes...)
 	}
 	r := &fileReaders{
 		dirs:       dirs,
+		assigned:   sync.OnceValue(func() map[*refgraph.Node]string { return request.assignedTexts(graph.Root) }),
 		byFunction: sync.OnceValue(func() []mention { return mentionsOf(nodes, dirs, false) }),
 		anywhere:   sync.OnceValue(func() []mention { return withLinkTargets(mentionsOf(nodes, dirs, true)) }),
 	}
@@ -119,6 +123,11 @@ func (r *fileReaders) of(file string, isConfig bool) (nodes []*refgraph.Node) {
 	} else {
 		for _, m := range r.nested() {
 			nodes = append(nodes, m.node)
+		}
+		for variable, text := range r.assigned() {
+			if strings.Contains(text, path.Base(file)+`"`) {
+				nodes = append(nodes, variable)
+			}
 		}
 	}
 	for _, m := range mentions() {

@@ -36,7 +36,9 @@ func (s *Scope) follow(start *refgraph.Node, cause *Cause, isChange bool) (added
 			if edge.OrderOnly {
 				next.cause.Relation = "waits for"
 			}
-			s.affected[next.node] = true
+			if s.affected[next.node] = true; next.node.Opens != nil && !isChange && next.node.Decl.ComputesSource() {
+				s.wantOrphansWithin(next.node.Opens, next.cause)
+			}
 			if showsInPlan(next.node) && !s.Has(next.node) {
 				s.include(next.node, next.cause)
 				added = append(added, next.node)
@@ -90,7 +92,7 @@ func (s *Scope) chooseModule(module *refgraph.Module, call *Cause, edited bool) 
 		return
 	}
 	// Another version of a module may wire its outputs in any way.
-	rewired := !tfconfig.IsLocalSource(module.Call.Decl.ModuleSource)
+	rewired := !tfconfig.IsLocalSource(module.Call.Decl.ModuleSource) || module.Call.Decl.SourceIsOverridden()
 	if module.Call.Decl.Repeated() {
 		s.follow(module.Call, call, false)
 	}

@@ -12,14 +12,15 @@ import (
 	"kld/pkg/addr"
 )
 
-// Stored is what the state holds that the configuration does not declare.
+// Stored is what kld knows beyond the configuration.
 type Stored struct {
 	// Unknown is set when kld cannot see inside the state.
 	Unknown bool
 	Orphans []addr.Block
 	Outputs []string
 	// Origins are kld's records.
-	Origins []model.Origin
+	Origins    []model.Origin
+	Unfinished []model.Unfinished
 	// Search looks through git's history, newest first. It is slow the first time, and nil outside a checkout.
 	Search func() []model.Origin
 }
@@ -148,6 +149,17 @@ func (s *Scope) selectOrphans(r Request, used usedFiles) {
 	}
 }
 
+// wantOrphansWithin serves a module whose source may have changed with a value, so that anything may be gone from it.
+func (s *Scope) wantOrphansWithin(module *refgraph.Module, call *Cause) {
+	for _, orphan := range s.undeclared {
+		if module.Path.Contains(orphan.Module()) {
+			delete(s.unknownOrigin, orphan)
+			s.selectedBlocks[orphan] = true
+			s.want(orphan, &Cause{orphan, "was in", call})
+		}
+	}
+}
+
 // missingPart returns the block, or the outermost call above it that is gone too.
 func (s *Scope) missingPart(orphan addr.Block) addr.Symbol {
 	symbol := orphan.Symbol()
@@ -162,6 +174,10 @@ func (s *Scope) claimOn(orphan addr.Block, aliases []addr.Block, index *originIn
 		if c.target.Covers(orphan) || slices.ContainsFunc(aliases, c.target.Covers) {
 			return c.relation
 		}
+	}
+	// Whichever file of the module it came from is selected. The root is different: its state may be the wrong one.
+	if owner := s.Graph.Nearest(orphan.Module()); owner.Call != nil && index.request.Paths.HasDir(owner.Source.Path) {
+		return "was declared in " + owner.Source.Path
 	}
 	for _, symbol := range []addr.Symbol{orphan.Symbol(), s.missingPart(orphan)} {
 		if file := index.selectedFile(symbol); file != "" {

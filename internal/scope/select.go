@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -38,10 +39,11 @@ func (s *Scope) Select(r Request) error {
 	s.noteUndeclared(r.Stored.Orphans)
 	used := s.selectDeclarations(r)
 	s.selectFormer(r, used)
+	s.selectTouched(r)
 	targetErr := s.selectTargets(r)
 	s.selectOrphans(r, used)
 	var fallback error
-	readers := newFileReaders(s.Graph, r.Dirs)
+	readers := newFileReaders(s.Graph, r)
 	var ignored []string
 	anyMatters := len(r.Targets) > 0
 	for _, selected := range r.Paths.List {
@@ -69,26 +71,44 @@ func (s *Scope) Select(r Request) error {
 type usedFiles map[string]bool
 
 func (s *Scope) selectDeclarations(r Request) usedFiles {
-	used, chosen := usedFiles{}, map[*tfconfig.Source][]*tfconfig.File{}
+	used, chosen, earlier := usedFiles{}, map[*tfconfig.Source][]*tfconfig.File{}, map[*tfconfig.File]tfconfig.Earlier{}
 	for _, module := range s.Graph.Modules {
 		files, known := chosen[module.Source]
 		if !known {
-			files = slices.DeleteFunc(slices.Clone(module.Source.Files), func(f *tfconfig.File) bool { return !r.Paths.Has(f.Path) && !r.Paths.Has(f.Target) })
+			files = slices.DeleteFunc(slices.Clone(module.Source.Files), func(f *tfconfig.File) bool { return !r.Paths.Has(f.Path) })
 			chosen[module.Source] = files
 		}
 		for _, file := range files {
-			used[file.Path], used[file.Target] = true, true
-			for _, piece := range file.Pieces {
-				s.choose(module.NodeOf(piece.Decl), fmt.Sprintf("is declared in %s:%d", file.Path, piece.Line), !r.Destroy)
+			if !used[file.Path] && r.Paths.OnlyEdits(file.Path) {
+				earlier[file] = tfconfig.ParseEarlier(file.Path, r.Earlier[file.Path])
 			}
-			for _, name := range file.Requires {
-				for _, provider := range module.ProvidersOf(module.Source.ProviderID(tfconfig.ProviderRef{Name: name}).Source) {
-					s.choose(provider, "is required in "+file.Path, !r.Destroy)
-				}
-			}
+			used[file.Path] = true
+			used[file.Target] = true
+			s.selectFile(r, module, file, earlier[file])
 		}
 	}
 	return used
+}
+
+func (s *Scope) selectFile(r Request, module *refgraph.Module, file *tfconfig.File, earlier tfconfig.Earlier) {
+	for _, piece := range file.Pieces {
+		node := module.NodeOf(piece.Decl)
+		if s.choose(node, fmt.Sprintf("is declared in %s:%d", file.Path, piece.Line), !r.Destroy && !earlier.Had(piece)); node.Opens != nil && r.editsWithin(node.Opens) {
+			s.follow(node, s.nodes[node], false)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Requires)) {
+		for _, provider := range module.ProvidersOf(module.Source.ProviderID(tfconfig.ProviderRef{Name: name}).Source) {
+			s.choose(provider, "is required in "+file.Path, !r.Destroy && !earlier.Required(file, name))
+		}
+	}
+}
+
+// editsWithin reports whether git shows an edit to the files of a module, which may have wired its outputs anew.
+func (r Request) editsWithin(module *refgraph.Module) bool {
+	return !r.Destroy && len(r.Earlier) > 0 && slices.ContainsFunc(module.Within(), func(inner *refgraph.Module) bool {
+		return slices.ContainsFunc(inner.Source.Files, func(file *tfconfig.File) bool { return r.Earlier[file.Path] != nil && !r.Paths.Has(file.Path) })
+	})
 }
 
 func (s *Scope) selectTargets(r Request) error {
@@ -98,7 +118,10 @@ func (s *Scope) selectTargets(r Request) error {
 			keyless = block.Target()
 		}
 		if node := s.nodeOf(keyless); node != nil {
-			s.choose(node, "is a target", !r.Destroy)
+			// Nothing says which of a module's files were edited.
+			if s.choose(node, "is a target", !r.Destroy); node.Opens != nil && !r.Destroy {
+				s.follow(node, s.nodes[node], false)
+			}
 		} else if s.chooseTarget(keyless, "is a target"); !r.Stored.Unknown && !slices.ContainsFunc(r.Stored.Orphans, target.Covers) {
 			return fmt.Errorf("%s is neither in the configuration nor in the state; `kl query resources` lists the addresses", target)
 		}
@@ -120,7 +143,7 @@ func (s *Scope) selectOther(r Request, selected Path, readers *fileReaders, used
 	}
 	matters = used[name] || selected.IsDir || selected.Missing && used.anyUnder(name)
 	if file := r.varFile(name); file != "" {
-		return true, s.selectVariables(r, file, r.Earlier[name])
+		return true, s.selectVariables(r, file, r.Earlier[name], r.Paths.OnlyEdits(name))
 	}
 	if !selected.IsDir && !r.Destroy {
 		for _, node := range readers.of(name, isConfig) {
@@ -153,7 +176,8 @@ func (s *Scope) selectUpgrades(r Request) bool {
 	text, err := os.ReadFile(filepath.Join(r.Dirs.Root, tfconfig.LockFile))
 	now, nowErr := tfconfig.LockedVersions(text)
 	before, beforeErr := tfconfig.LockedVersions(r.Earlier[tfconfig.LockFile])
-	if r.Earlier[tfconfig.LockFile] == nil || cmp.Or(err, nowErr, beforeErr) != nil {
+	// A changed file without an earlier text is new.
+	if r.Earlier[tfconfig.LockFile] == nil && !r.Paths.OnlyEdits(tfconfig.LockFile) || cmp.Or(err, nowErr, beforeErr) != nil {
 		return false
 	}
 	for _, module := range s.Graph.Modules {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"kld/internal/refgraph"
 	"kld/internal/tfconfig"
 )
 
@@ -38,36 +39,57 @@ func (r Request) varFile(name string) string {
 
 // selectVariables selects what a variable file assigns, and what it used to: the edit may have been to take an
 // assignment out. Without its earlier text, that may be any variable which no later file assigns.
-func (s *Scope) selectVariables(r Request, selected string, earlier []byte) error {
-	here, elsewhere := map[string]bool{}, map[string]bool{}
-	before, err := tfconfig.AssignedVariables(selected, earlier)
+func (s *Scope) selectVariables(r Request, selected string, earlier []byte, onlyEdits bool) error {
+	here, elsewhere := map[string]string{}, map[string]bool{}
+	before, err := tfconfig.Assignments(selected, earlier)
 	guess := earlier == nil || err != nil
 	for _, file := range r.VarFiles {
-		text, err := os.ReadFile(filepath.Join(r.Dirs.Root, file))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		names, err := tfconfig.AssignedVariables(file, text)
+		assigned, err := r.assignmentsIn(file)
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			here[name] = here[name] || file == selected
+		if file == selected {
+			here = assigned
+		}
+		for name := range assigned {
 			elsewhere[name] = elsewhere[name] || file != selected && r.outranks(file, selected)
 		}
 	}
 	for _, node := range s.Graph.Root.Nodes {
-		switch {
-		case !node.Is(tfconfig.Variable):
-		case here[node.Decl.Name]:
+		switch name := node.Decl.Name; {
+		case !node.Is(tfconfig.Variable), onlyEdits && !guess && here[name] == before[name]:
+		case here[name] != "":
 			s.choose(node, "is set in "+selected, !r.Destroy)
-		case !elsewhere[node.Decl.Name] && (guess || slices.Contains(before, node.Decl.Name)):
+		case !elsewhere[name] && (guess || before[name] != ""):
 			s.choose(node, "may have been set in "+selected, !r.Destroy)
 		}
 	}
 	return nil
+}
+
+// assignmentsIn takes a file that is gone to assign nothing.
+func (r Request) assignmentsIn(file string) (map[string]string, error) {
+	text, err := os.ReadFile(filepath.Join(r.Dirs.Root, file))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return tfconfig.Assignments(file, text)
+}
+
+// assignedTexts returns all that the variable files say about each variable of the root module.
+func (r Request) assignedTexts(root *refgraph.Module) map[*refgraph.Node]string {
+	texts := map[*refgraph.Node]string{}
+	for _, file := range r.VarFiles {
+		assigned, _ := r.assignmentsIn(file) // the binary reports a file that it cannot read
+		for name, text := range assigned {
+			if node := root.Lookup(tfconfig.VariableSymbol(name)); node != nil {
+				texts[node] += text
+			}
+		}
+	}
+	return texts
 }
 
 func (r Request) outranks(file, other string) bool {

@@ -51,7 +51,7 @@ func (s *Server) finishApply(r *request) error {
 	if !finish.Outcome.Final() {
 		return badParam(`outcome is "succeeded", "failed", "interrupted" or "aborted"`)
 	}
-	apply, err := s.store.EndApply(r.ctx, r.state, id, finish.Outcome, r.caller.Actor)
+	apply, err := s.store.EndApply(r.ctx, r.state, id, finish.Outcome, r.caller.Actor, finish.Resumes)
 	return reply(r, apply, err)
 }
 
@@ -106,7 +106,7 @@ func (s *Server) unlockSlice(r *request) error {
 		return err
 	}
 	if _, err = r.readBytes(maxLockDocument); err == nil {
-		_, err = s.store.EndApply(r.ctx, r.state, id, model.Released, r.caller.Actor)
+		_, err = s.store.EndApply(r.ctx, r.state, id, model.Released, r.caller.Actor, nil)
 	}
 	return r.done(err)
 }

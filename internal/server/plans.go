@@ -37,6 +37,9 @@ func (s *Server) survey(r *request) error {
 	for _, name := range body.OrphanOutputs {
 		symbols = append(symbols, addr.Module{}.Symbol("output", name))
 	}
+	if body.Unfinished, err = s.store.Unfinished(r.ctx, head.StateID); err != nil {
+		return err
+	}
 	body.Origins, err = s.store.Origins(r.ctx, head.StateID, symbols, query.Paths)
 	return reply(r, body, err)
 }

@@ -4,6 +4,8 @@
 package tfconfig
 
 import (
+	"slices"
+
 	"kld/pkg/addr"
 )
 
@@ -53,8 +55,8 @@ type File struct {
 	Path, Target string
 	Override     bool
 	Pieces       []*Piece
-	// Requires are the local names in its required_providers.
-	Requires []string
+	// Requires holds the text of each entry in its required_providers, by local name.
+	Requires map[string]string
 
 	name string
 	text []byte
@@ -70,6 +72,9 @@ type Piece struct {
 	element element
 	items   []*Item
 }
+
+// Text returns the piece as it is written.
+func (p *Piece) Text() string { return p.File.textOf(p.element) }
 
 // Item is one argument or nested block of a declaration.
 type Item struct {
@@ -128,6 +133,17 @@ func (d *Decl) Item(name string) *Item {
 // Repeated reports whether the number of a call's instances is computed.
 func (d *Decl) Repeated() bool {
 	return d.Item("count") != nil || d.Item("for_each") != nil || d.Item("lifecycle") != nil
+}
+
+// ComputesSource reports whether a call's source or version refers to anything.
+func (d *Decl) ComputesSource() bool {
+	return slices.ContainsFunc(d.Items, func(item *Item) bool { return (item.Name == "source" || item.Name == "version") && len(item.Refs) > 0 })
+}
+
+// SourceIsOverridden reports whether a call's source comes from an override file.
+func (d *Decl) SourceIsOverridden() bool {
+	source := d.Item("source")
+	return source != nil && source.piece.File.Override
 }
 
 // ProviderRef names a provider configuration as one module writes it.

@@ -156,7 +156,7 @@ func (s *Source) readSetting(item *Item) error {
 	switch item.Name {
 	case "required_providers":
 		for _, entry := range item.element.children() {
-			file.Requires = append(file.Requires, entry.name())
+			file.Requires[entry.name()] += file.textOf(entry)
 			s.providerSources[entry.name()] = textOf(entry.field("source"))
 		}
 	case "encryption":

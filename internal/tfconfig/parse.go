@@ -68,6 +68,12 @@ func (f *File) lineAt(offset int) int {
 	return 1 + bytes.Count(f.text[:min(offset, len(f.text))], []byte("\n"))
 }
 
+// textOf leaves out the carriage returns that a checkout on Windows adds.
+func (f *File) textOf(e element) string {
+	at := e.removal()
+	return strings.ReplaceAll(string(f.text[at.start:at.end]), "\r\n", "\n")
+}
+
 const (
 	fixTheFile = "fix the file, or upgrade kl if the binary accepts it"
 	upgradeKl  = "upgrade kl, or remove what it does not know"
@@ -95,7 +101,7 @@ func (f *File) topLevel() ([]element, error) {
 
 // parseFile splits a file into pieces, each with a declaration of its own for now.
 func parseFile(filePath string, text []byte) (*File, error) {
-	f := &File{Path: filePath, name: path.Base(filePath), text: text, json: strings.HasSuffix(filePath, ".json"), Override: IsOverrideFile(filePath)}
+	f := &File{Path: filePath, name: path.Base(filePath), text: text, json: strings.HasSuffix(filePath, ".json"), Override: IsOverrideFile(filePath), Requires: map[string]string{}}
 	elements, err := f.topLevel()
 	if err != nil {
 		return nil, err

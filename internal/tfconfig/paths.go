@@ -36,10 +36,18 @@ type Mention struct {
 // Static reports whether the whole path is known.
 func (m Mention) Static() bool { return !strings.Contains(m.pattern, unknown) }
 
-// Resolved returns the mention with the symbolic links of a static path followed.
+// Resolved returns the mention with its symbolic links followed, as far as its path is known and exists.
 func (m Mention) Resolved() Mention {
-	if target, err := filepath.EvalSymlinks(m.pattern); err == nil {
-		m.pattern = filepath.ToSlash(target)
+	known, _, _ := strings.Cut(m.pattern, unknown)
+	if !m.Static() {
+		known = known[:max(0, strings.LastIndex(known, "/"))]
+	}
+	// A file that has been deleted is still reached through the links above it.
+	for ; len(known) > 1; known = known[:max(0, strings.LastIndex(known, "/"))] {
+		if target, err := filepath.EvalSymlinks(known); err == nil {
+			m.pattern = filepath.ToSlash(target) + m.pattern[len(known):]
+			break
+		}
 	}
 	return m
 }

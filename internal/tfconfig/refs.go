@@ -93,6 +93,9 @@ func addressText(syntax hclsyntax.Expression, keys func(...hclsyntax.Expression)
 	switch e := syntax.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
 		traversal = e.Traversal
+	case *hclsyntax.LiteralValueExpr:
+		// The name of the null provider parses as a keyword.
+		traversal = e.AsTraversal()
 	case *hclsyntax.RelativeTraversalExpr:
 		text, traversal = addressText(e.Source, keys), e.Traversal
 	case *hclsyntax.IndexExpr:

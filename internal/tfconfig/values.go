@@ -2,14 +2,15 @@ package tfconfig
 
 import "strings"
 
-// AssignedVariables returns the names that the text of a tfvars file assigns.
-func AssignedVariables(filePath string, text []byte) ([]string, error) {
-	elements, err := (&File{Path: filePath, text: text, json: strings.HasSuffix(filePath, ".json")}).topLevel()
-	names := make([]string, len(elements))
-	for i, e := range elements {
-		names[i] = e.name()
+// Assignments returns the text of each assignment in a tfvars file, by the variable's name.
+func Assignments(filePath string, text []byte) (map[string]string, error) {
+	file := &File{Path: filePath, text: text, json: strings.HasSuffix(filePath, ".json")}
+	elements, err := file.topLevel()
+	assignments := make(map[string]string, len(elements))
+	for _, e := range elements {
+		assignments[e.name()] += file.textOf(e)
 	}
-	return names, err
+	return assignments, err
 }
 
 // LockFile is the name of the file that pins the versions of providers.

@@ -18,5 +18,5 @@ func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 }
 
 func TestAnErrorOnOneLineKeepsItsAddresses(t *testing.T) {
-	must.Equal(t, ui.OneLine(errors.New("no a.b[\"x  y\"]:\r\n\n  it is gone\n")), `no a.b["x  y"]: it is gone`)
+	must.Equal(t, ui.OneLine(errors.New("no a.b[\"x  y\"]:\r\n\n  it is gone ")), `no a.b["x  y"]: it is gone`)
 }

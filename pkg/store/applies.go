@@ -89,7 +89,7 @@ const selectApplies = `SELECT a.id, a.actor, a.who, a.mode, a.scope,
 		a.created_at, ended.created_at, held.exclusive, held.shared, a.number
 	FROM kld.applies a
 	LEFT JOIN LATERAL (SELECT event, created_at FROM kld.apply_events
-		WHERE apply_id = a.id AND event NOT IN ('saved', 'received') ORDER BY number DESC LIMIT 1) ended ON true
+		WHERE apply_id = a.id AND event NOT IN ('saved', 'received', 'resumed') ORDER BY number DESC LIMIT 1) ended ON true
 	CROSS JOIN LATERAL (SELECT count(*) FILTER (WHERE exclusive) AS exclusive, count(*) FILTER (WHERE NOT exclusive) AS shared
 		FROM kld.reservations WHERE apply_id = a.id) held`
 
@@ -158,7 +158,8 @@ func (s *Store) RenewApply(ctx context.Context, name model.StateName, id uuid.UU
 }
 
 // EndApply frees the reservations and records an outcome, unless a final one is recorded already.
-func (s *Store) EndApply(ctx context.Context, name model.StateName, id uuid.UUID, outcome model.Outcome, actor string) (ended model.Apply, err error) {
+// A success also settles the unfinished applies that it resumes.
+func (s *Store) EndApply(ctx context.Context, name model.StateName, id uuid.UUID, outcome model.Outcome, actor string, resumes []uuid.UUID) (ended model.Apply, err error) {
 	err = s.changeApply(ctx, name, id, func(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply) error {
 		if ended = apply; apply.Outcome.Final() || apply.Outcome == outcome {
 			return nil
@@ -166,6 +167,9 @@ func (s *Store) EndApply(ctx context.Context, name model.StateName, id uuid.UUID
 		var batch pgx.Batch
 		batch.Queue(`DELETE FROM kld.leases WHERE apply_id = $1`, id)
 		batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor) VALUES ($1, $2, $3)`, id, outcome, actor)
+		if outcome == model.Succeeded && len(resumes) > 0 {
+			batch.Queue(markResumed, resumes, state.StateID, actor)
+		}
 		if outcome == model.Aborted || actor != apply.Actor {
 			batch.Queue(insertAudit, actor, "apply.abort", name.Environment, name.Name, "apply "+id.String()+" of "+apply.Actor)
 		}
