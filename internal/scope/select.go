@@ -4,15 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 
 	"kld/internal/model"
 	"kld/internal/reason"
-	"kld/internal/refgraph"
 	"kld/internal/tfconfig"
 	"kld/pkg/addr"
 )
@@ -70,47 +65,6 @@ func (s *Scope) Select(r Request) error {
 // usedFiles holds the selected files that are, or were, part of the configuration.
 type usedFiles map[string]bool
 
-func (s *Scope) selectDeclarations(r Request) usedFiles {
-	used, chosen, earlier := usedFiles{}, map[*tfconfig.Source][]*tfconfig.File{}, map[*tfconfig.File]tfconfig.Earlier{}
-	for _, module := range s.Graph.Modules {
-		files, known := chosen[module.Source]
-		if !known {
-			files = slices.DeleteFunc(slices.Clone(module.Source.Files), func(f *tfconfig.File) bool { return !r.Paths.Has(f.Path) })
-			chosen[module.Source] = files
-		}
-		for _, file := range files {
-			if !used[file.Path] && r.Paths.OnlyEdits(file.Path) {
-				earlier[file] = tfconfig.ParseEarlier(file.Path, r.Earlier[file.Path])
-			}
-			used[file.Path] = true
-			used[file.Target] = true
-			s.selectFile(r, module, file, earlier[file])
-		}
-	}
-	return used
-}
-
-func (s *Scope) selectFile(r Request, module *refgraph.Module, file *tfconfig.File, earlier tfconfig.Earlier) {
-	for _, piece := range file.Pieces {
-		node := module.NodeOf(piece.Decl)
-		if s.choose(node, fmt.Sprintf("is declared in %s:%d", file.Path, piece.Line), !r.Destroy && !earlier.Had(piece)); node.Opens != nil && r.editsWithin(node.Opens) {
-			s.follow(node, s.nodes[node], false)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(file.Requires)) {
-		for _, provider := range module.ProvidersOf(module.Source.ProviderID(tfconfig.ProviderRef{Name: name}).Source) {
-			s.choose(provider, "is required in "+file.Path, !r.Destroy && !earlier.Required(file, name))
-		}
-	}
-}
-
-// editsWithin reports whether git shows an edit to the files of a module, which may have wired its outputs anew.
-func (r Request) editsWithin(module *refgraph.Module) bool {
-	return !r.Destroy && len(r.Earlier) > 0 && slices.ContainsFunc(module.Within(), func(inner *refgraph.Module) bool {
-		return slices.ContainsFunc(inner.Source.Files, func(file *tfconfig.File) bool { return r.Earlier[file.Path] != nil && !r.Paths.Has(file.Path) })
-	})
-}
-
 func (s *Scope) selectTargets(r Request) error {
 	for _, target := range r.Targets {
 		keyless := target.Module().Target()
@@ -133,74 +87,4 @@ func (s *Scope) selectTargets(r Request) error {
 		}
 	}
 	return nil
-}
-
-// selectOther handles a selected path beyond its declarations, and reports whether it matters to the configuration.
-func (s *Scope) selectOther(r Request, selected Path, readers *fileReaders, used usedFiles) (matters bool, err error) {
-	name, isConfig := selected.Name, tfconfig.IsConfigFile(selected.Name)
-	fallback := func(code reason.Code, remedy, message string) (bool, error) {
-		return true, &reason.Reason{Code: code, File: name, Message: message, Remedy: remedy}
-	}
-	matters = used[name] || selected.IsDir || selected.Missing && used.anyUnder(name)
-	if file := r.varFile(name); file != "" {
-		return true, s.selectVariables(r, file, r.Earlier[name], r.Paths.OnlyEdits(name))
-	}
-	if !selected.IsDir && !r.Destroy {
-		for _, node := range readers.of(name, isConfig) {
-			s.choose(node, "reads "+name, true)
-			matters = true
-		}
-	}
-	switch {
-	case name == tfconfig.LockFile && s.selectUpgrades(r):
-		return true, nil
-	case name == tfconfig.LockFile && !r.Paths.Has("."):
-		return fallback(reason.LockFile, "use --changed-since, so that kl can compare it", "nothing says which providers have a new version, which can change any of their resources")
-	case matters:
-		return true, nil
-	case selected.Missing && tfconfig.IsOverrideFile(name) && s.isSourceDir(path.Dir(name)):
-		return fallback(reason.HistoryUnknown, "select the files that it overrode, or run `kl provenance record` before such a change",
-			"this override file is gone, and neither kld nor git knows what it overrode")
-	case selected.Incidental, selected.Missing:
-		return false, nil
-	case isConfig:
-		return false, fmt.Errorf("%s is not loaded by this root module or by any module that it calls; run kl in its root module, or use -chdir", name)
-	case IsVarFile(name):
-		return false, fmt.Errorf("%s is not loaded by itself; add -var-file=%[1]s", name)
-	}
-	return fallback(reason.FileNotReferenced, "select the file that reads it", "no expression names this file, so kl cannot tell what reads it")
-}
-
-// selectUpgrades selects the providers whose locked version has changed, and reports whether it could tell.
-func (s *Scope) selectUpgrades(r Request) bool {
-	text, err := os.ReadFile(filepath.Join(r.Dirs.Root, tfconfig.LockFile))
-	now, nowErr := tfconfig.LockedVersions(text)
-	before, beforeErr := tfconfig.LockedVersions(r.Earlier[tfconfig.LockFile])
-	// A changed file without an earlier text is new.
-	if r.Earlier[tfconfig.LockFile] == nil && !r.Paths.OnlyEdits(tfconfig.LockFile) || cmp.Or(err, nowErr, beforeErr) != nil {
-		return false
-	}
-	for _, module := range s.Graph.Modules {
-		for source, version := range now {
-			for _, provider := range module.ProvidersOf(source) {
-				if before[source] != version {
-					s.choose(provider, "has another version in "+tfconfig.LockFile, !r.Destroy)
-				}
-			}
-		}
-	}
-	return true
-}
-
-func (u usedFiles) anyUnder(dir string) bool {
-	for file := range u {
-		if file != "" && contains(dir, file) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Scope) isSourceDir(dir string) bool {
-	return slices.ContainsFunc(s.Graph.Modules, func(m *refgraph.Module) bool { return m.Source.Path == dir })
 }

@@ -1,0 +1,51 @@
+package scope
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"kld/internal/refgraph"
+	"kld/internal/tfconfig"
+)
+
+func (s *Scope) selectDeclarations(r Request) usedFiles {
+	used, chosen, earlier := usedFiles{}, map[*tfconfig.Source][]*tfconfig.File{}, map[*tfconfig.File]tfconfig.Earlier{}
+	for _, module := range s.Graph.Modules {
+		files, known := chosen[module.Source]
+		if !known {
+			files = slices.DeleteFunc(slices.Clone(module.Source.Files), func(f *tfconfig.File) bool { return !r.Paths.Has(f.Path) })
+			chosen[module.Source] = files
+		}
+		for _, file := range files {
+			if !used[file.Path] && r.Paths.OnlyEdits(file.Path) {
+				earlier[file] = tfconfig.ParseEarlier(file.Path, r.Earlier[file.Path])
+			}
+			used[file.Path], used[file.Target] = true, true
+			s.selectFile(r, module, file, earlier[file])
+		}
+	}
+	return used
+}
+
+func (s *Scope) selectFile(r Request, module *refgraph.Module, file *tfconfig.File, earlier tfconfig.Earlier) {
+	for _, piece := range file.Pieces {
+		node := module.NodeOf(piece.Decl)
+		s.choose(node, fmt.Sprintf("is declared in %s:%d", file.Path, piece.Line), !r.Destroy && !earlier.Had(piece))
+		if node.Opens != nil && r.editsWithin(node.Opens) {
+			s.follow(node, s.nodes[node], false)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Requires)) {
+		for _, provider := range module.ProvidersOf(module.Source.ProviderID(tfconfig.ProviderRef{Name: name}).Source) {
+			s.choose(provider, "is required in "+file.Path, !r.Destroy && !earlier.Required(file, name))
+		}
+	}
+}
+
+// editsWithin reports whether git shows an edit to the files of a module, which may have wired its outputs anew.
+func (r Request) editsWithin(module *refgraph.Module) bool {
+	return !r.Destroy && len(r.Earlier) > 0 && slices.ContainsFunc(module.Within(), func(inner *refgraph.Module) bool {
+		return slices.ContainsFunc(inner.Source.Files, func(file *tfconfig.File) bool { return r.Earlier[file.Path] != nil && !r.Paths.Has(file.Path) })
+	})
+}
