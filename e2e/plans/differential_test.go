@@ -32,7 +32,11 @@ func TestDifferential(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*cases; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			if compare(t, newSite(t, binaries[seed%2]), newGenerator(uint64(seed))) {
+			check := compare
+			if seed%3 == 0 {
+				check = compareBranch
+			}
+			if check(t, newSite(t, binaries[seed%2]), newGenerator(uint64(seed))) {
 				compared.Add(1)
 			}
 		})
@@ -81,11 +85,7 @@ func compare(t *testing.T, site *site, g *generator) (compared bool) {
 	if err != nil || len(everything) == 0 || len(files) == 0 {
 		return false
 	}
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("as a scenario:\n" + asScenario(files, original, final))
-		}
-	})
+	showOnFailure(t, files, original, final)
 	var selection []string
 	for _, file := range files {
 		// -f refuses a file that is no part of the configuration, unless the state came from it.
@@ -100,6 +100,38 @@ func compare(t *testing.T, site *site, g *generator) (compared bool) {
 	}
 	checkScoped(t, site, selection, required, everything)
 	return true
+}
+
+// compareBranch lets git select. Every edit is then selected, so the plan must be the whole of a full one.
+func compareBranch(t *testing.T, site *site, g *generator) (compared bool) {
+	original := g.files()
+	site.replace(nil, original)
+	site.write(".gitignore", ".terraform\n")
+	site.converge()
+	for _, command := range []string{"init", "add .", "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -m base"} {
+		must.Get(site.Command("git", strings.Fields(command)...).Output(t.Context()))(t)
+	}
+	for range 1 + g.IntN(4) {
+		g.edit()
+	}
+	final := g.files()
+	files := site.replace(original, final)
+	site.iac("init", "-no-color")
+	everything, err := site.tryFullPlan()
+	if err != nil || len(everything) == 0 {
+		return false
+	}
+	showOnFailure(t, files, original, final)
+	checkScoped(t, site, []string{"--changed-since", "HEAD", "--strict"}, everything, everything)
+	return true
+}
+
+func showOnFailure(t *testing.T, selected []string, before, after map[string]string) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("as a scenario:\n" + asScenario(selected, before, after))
+		}
+	})
 }
 
 func checkScoped(t *testing.T, site *site, selection []string, required, everything changes) {
