@@ -22,6 +22,15 @@ type Change struct {
 	attribute string
 }
 
+// Attribute returns the top-level name in the path of a change that a diff has returned.
+func (c Change) Attribute() string { return c.attribute }
+
+// DiffPlanned compares the values before and after a change, as `show -json` gives them. An unknown value counts as removed.
+func DiffPlanned(resource addr.Resource, before, after []byte) []Change {
+	asObject := func(values []byte) []byte { return slices.Concat([]byte(`{"attributes":`), values, []byte("}")) }
+	return Diff(resource, asObject(before), asObject(after))
+}
+
 // Diff compares two objects of a resource. Either may be nil.
 func Diff(resource addr.Resource, before, after []byte) []Change {
 	// What either side marks is hidden on both.

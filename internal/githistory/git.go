@@ -69,12 +69,12 @@ func fields(out []byte) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 }
 
-// Past is an earlier content of a file. For a symbolic link, it is what the earlier target holds now.
+// Past is an earlier content of a file.
 type Past struct {
 	Path string
 	Text []byte
-
-	isLink bool
+	// IsLink is set if the file was a symbolic link. Text is then its target's, and may be of another time.
+	IsLink bool
 }
 
 var rawFormat = []string{"--raw", "--no-abbrev", "--no-renames", "--diff-filter=MDT", "-z"}
@@ -99,7 +99,7 @@ func (r Repo) past(ctx context.Context, wanted func(string) bool, args []string)
 	// Each change is ":mode mode old new status", then its path.
 	for change := range slices.Chunk(fields(out), 2) {
 		if meta := strings.Fields(change[0]); len(change) == 2 && len(meta) == 5 && len(found) < maxFiles && wanted(filepath.Join(r.top, change[1])) {
-			found = append(found, Past{Path: filepath.Join(r.top, change[1]), isLink: meta[0] == ":120000"})
+			found = append(found, Past{Path: filepath.Join(r.top, change[1]), IsLink: meta[0] == ":120000"})
 			blobs.WriteString(meta[2] + "\n")
 		}
 	}
@@ -116,9 +116,22 @@ func (r Repo) past(ctx context.Context, wanted func(string) bool, args []string)
 		if size, err := strconv.Atoi(string(header)); err == nil && size < len(out) {
 			found[i].Text, out = out[:size], out[size+1:]
 		}
-		if found[i].isLink {
-			found[i].Text, _ = os.ReadFile(filepath.Join(filepath.Dir(found[i].Path), string(found[i].Text))) // a target that is gone is no evidence
+	}
+	readLinks(found)
+	return found, nil
+}
+
+// readLinks replaces the text of each link, which is a path, with the earlier text of that file or else its present one.
+func readLinks(past []Past) {
+	for i, link := range past {
+		if !link.IsLink {
+			continue
+		}
+		target := filepath.Join(filepath.Dir(link.Path), string(link.Text))
+		if j := slices.IndexFunc(past, func(file Past) bool { return file.Path == target && !file.IsLink }); j >= 0 {
+			past[i].Text = past[j].Text
+		} else {
+			past[i].Text, _ = os.ReadFile(target) // a target that is gone is no evidence
 		}
 	}
-	return found, nil
 }

@@ -1,11 +1,13 @@
 package iac
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"kld/internal/attrs"
+	"kld/pkg/addr"
 )
 
 // Effects says what a plan does to each instance and output, by its address in the plan.
@@ -13,8 +15,9 @@ type Effects map[string]effect
 
 type effect struct {
 	creates, deletes bool
-	// attributes are the top-level ones that change.
-	attributes map[string]bool
+	// changes are the values that change, and unknown the attributes that may change in any way.
+	changes []attrs.Change
+	unknown map[string]bool
 }
 
 // EffectsOf reads the output of ShowJSON.
@@ -38,14 +41,11 @@ func (e Effects) add(address string, change gjson.Result) {
 	if strings.Contains(actions, "no-op") && !change.Get("importing").Exists() {
 		return
 	}
-	found := effect{strings.Contains(actions, "create") || change.Get("importing").Exists(), strings.Contains(actions, "delete"), map[string]bool{}}
-	before, after := change.Get("before").Map(), change.Get("after").Map()
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
-		found.attributes[name] = before[name].Raw != after[name].Raw
-	}
+	found := effect{creates: strings.Contains(actions, "create"), deletes: strings.Contains(actions, "delete"), unknown: map[string]bool{}}
 	for name, unknown := range change.Get("after_unknown").Map() {
-		found.attributes[name] = found.attributes[name] || strings.Contains(unknown.Raw, "true")
+		found.unknown[name] = unknown.Type == gjson.True
 	}
+	found.changes = attrs.DiffPlanned(addr.Resource{}, []byte(change.Get("before").Raw), []byte(change.Get("after").Raw))
 	e[address] = found
 }
 
@@ -60,15 +60,14 @@ func (e Effects) Beyond(earlier Effects) (addresses []string) {
 	return addresses
 }
 
-func (e effect) covers(other effect) bool {
-	// What was to be made anew has no earlier state to go back to.
-	if e.creates && !e.deletes {
-		return true
+func (e effect) covers(later effect) bool {
+	// If another has created it meanwhile, and differently, nothing says which of the two is newer.
+	if e.creates != later.creates && !e.deletes || later.deletes && !e.deletes {
+		return false
 	}
-	for name, changes := range other.attributes {
-		if changes && !e.attributes[name] {
-			return false
-		}
+	paths := map[string]bool{}
+	for _, change := range e.changes {
+		paths[change.Path] = true
 	}
-	return e.deletes || !other.deletes
+	return !slices.ContainsFunc(later.changes, func(change attrs.Change) bool { return !paths[change.Path] && !e.unknown[change.Attribute()] })
 }

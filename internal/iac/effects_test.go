@@ -20,7 +20,9 @@ func TestEffectsBeyondAnEarlierPlan(t *testing.T) {
 	}{
 		"the same attribute":      {resize, plan(update, `{"size":3,"tag":2}`, `{"size":2,"tag":2}`), false},
 		"nothing left to do":      {resize, plan(`"no-op"`, `{"size":2}`, `{"size":2}`), false},
-		"created by another":      {plan(`"create"`, `null`, `{"size":1}`), resize, false},
+		"created by another":      {plan(`"create"`, `null`, `{"size":2}`), resize, true},
+		"another key of a map":    {plan(update, `{"tags":{"a":1,"b":1}}`, `{"tags":{"a":2,"b":1}}`), plan(update, `{"tags":{"a":1,"b":2}}`, `{"tags":{"a":2,"b":1}}`), true},
+		"an update instead":       {plan(replace, `{"size":1}`, `{"size":2}`), resize, false},
 		"another attribute":       {resize, plan(update, `{"size":1,"tag":2}`, `{"size":2,"tag":1}`), true},
 		"a replacement instead":   {resize, plan(replace, `{"size":3}`, `{"size":2}`), true},
 		"a change out of nothing": {plan(`"no-op"`, `{"size":1}`, `{"size":1}`), resize, true},

@@ -72,7 +72,9 @@ func (r *run) analyse(ctx context.Context) error {
 	}
 	request.Former, request.Earlier = r.originsIn(edits()), map[string][]byte{}
 	for _, old := range edits() {
-		request.Earlier[r.relative(old.Path)] = old.Text
+		if !old.IsLink {
+			request.Earlier[r.relative(old.Path)] = old.Text
+		}
 	}
 	if selected.base != "" {
 		request.Stored.Search = sync.OnceValue(func() []model.Origin { return r.originsIn(r.pastOf(ctx, selected, true)) })
@@ -82,13 +84,8 @@ func (r *run) analyse(ctx context.Context) error {
 	if _, widens := errors.AsType[*reason.Reason](err); err != nil && !widens {
 		return err
 	}
-	fallback = cmp.Or(fallback, err)
-	for _, apply := range request.Stored.Unfinished {
-		if !r.Destroy && (fallback != nil || r.scope.Resume(apply)) {
-			r.result.Resumes = append(r.result.Resumes, apply.ID)
-		}
-	}
-	return fallback
+	r.result.Resumes = r.scope.Resume(r.unfinished, r.Destroy)
+	return cmp.Or(fallback, err)
 }
 
 // survey sends kld each module's declarations once, and gets back what the state holds beyond them.
@@ -133,7 +130,8 @@ func (r *run) survey(ctx context.Context, paths scope.Paths) (scope.Stored, erro
 	if model.HasCode(err, model.CodeNoState) {
 		err = nil
 	}
-	return scope.Stored{Orphans: found.Orphans, Outputs: found.OrphanOutputs, Origins: found.Origins, Unfinished: found.Unfinished}, err
+	r.unfinished = found.Unfinished
+	return scope.Stored{Orphans: found.Orphans, Outputs: found.OrphanOutputs, Origins: found.Origins}, err
 }
 
 // pastOf returns earlier texts of configuration files: from before the present edits, or from recent commits.

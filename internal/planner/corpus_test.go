@@ -86,7 +86,7 @@ func installed(t *testing.T, root, key, dir string) (records []tfconfig.Record) 
 			continue
 		}
 		decls, _ := tfconfig.Declarations(entry.Name(), text)
-		for _, call := range slices.DeleteFunc(decls, func(d *tfconfig.Decl) bool { return d.Kind != tfconfig.Call }) {
+		for _, call := range slices.DeleteFunc(decls, func(d *tfconfig.Decl) bool { return d.Kind != tfconfig.Call || d.Item("source") == nil }) {
 			record := tfconfig.Record{Key: strings.TrimPrefix(key+"."+call.Name, "."), Source: call.ModuleSource, Dir: path.Join(dir, call.ModuleSource)}
 			if _, err := os.Stat(filepath.Join(root, record.Dir)); err == nil && tfconfig.IsLocalSource(call.ModuleSource) {
 				records = append(records, installed(t, root, record.Key, record.Dir)...)

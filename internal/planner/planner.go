@@ -87,8 +87,9 @@ type run struct {
 	Options
 	result *Result
 	// graph and scope are nil if the configuration could not be read.
-	graph *refgraph.Graph
-	scope *scope.Scope
+	graph      *refgraph.Graph
+	scope      *scope.Scope
+	unfinished []model.Unfinished
 }
 
 // Plan makes a plan. It changes neither the state nor the user's files.

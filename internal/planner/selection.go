@@ -79,8 +79,8 @@ func linksIn(graph *refgraph.Graph) map[string][]string {
 		}
 		seen[module.Source] = true
 		for _, file := range module.Source.Files {
-			if file.Target != "" {
-				links[file.Target] = append(links[file.Target], file.Path)
+			for _, target := range file.Targets {
+				links[target] = append(links[target], file.Path)
 			}
 		}
 	}

@@ -22,6 +22,10 @@ func (r *run) planTrunk(ctx context.Context) error {
 		result.Claim.Version, result.Claim.Commit, result.Slice, result.Trunk = status.Head.Number, status.Head.Commit, status.Head.Size, status.Head.Size
 	}
 	result.ModuleDirs, result.ReadsRemoteState, result.EphemeralVariables = nil, r.graph == nil, false
+	result.Resumes = nil
+	for _, apply := range r.unfinished {
+		result.Resumes = append(result.Resumes, apply.ID)
+	}
 	if r.graph != nil {
 		r.noteWholeConfiguration()
 	}

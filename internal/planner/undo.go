@@ -20,6 +20,12 @@ func (r *run) noteUndone(ctx context.Context, plan *iac.Plan) error {
 	// Each block costs a request, and an old checkout shows in its first few.
 	const maxAsked = 20
 	seen, asked := map[addr.Block]bool{}, 0
+	// What an unfinished apply left is not what anyone meant.
+	for _, apply := range r.unfinished {
+		for _, block := range apply.Writes.Blocks {
+			seen[block] = true
+		}
+	}
 	for _, c := range plan.Changes {
 		block := c.Address.Resource.Block()
 		if asked == maxAsked || seen[block] || block.Mode() != addr.Managed || c.Change.Actions.NoOp() {
@@ -56,12 +62,11 @@ func reverses(c iac.Change, last api.HistoryEvent) bool {
 	case actions.Delete():
 		return last.Change == api.Create
 	}
-	asObject := func(values []byte) []byte { return slices.Concat([]byte(`{"attributes":`), values, []byte("}")) }
 	done := map[string]attrs.Change{}
 	for _, change := range last.Attributes {
 		done[change.Path] = change
 	}
-	return slices.ContainsFunc(attrs.Diff(c.Address.Resource, asObject(c.Change.Before), asObject(c.Change.After)), func(planned attrs.Change) bool {
+	return slices.ContainsFunc(attrs.DiffPlanned(c.Address.Resource, c.Change.Before, c.Change.After), func(planned attrs.Change) bool {
 		// A value that is absent from a plan may only be unknown.
 		return planned.After != nil && bytes.Equal(planned.After, done[planned.Path].Before) && bytes.Equal(planned.Before, done[planned.Path].After)
 	})

@@ -98,7 +98,7 @@ func (m *Module) linkItem(reader *Node, item *tfconfig.Item) {
 	for _, ref := range item.Refs {
 		switch target := m.resolve(ref); {
 		case target == nil:
-			m.dangling = append(m.dangling, reader)
+			m.dangling = append(m.dangling, Dangling{reader, ref.Symbol})
 		case target.Is(tfconfig.Action):
 			reader.Needs = append(reader.Needs, target)
 		default:
@@ -115,8 +115,9 @@ func (m *Module) resolve(ref tfconfig.Ref) *Node {
 	if target == nil || target.Opens == nil {
 		return target
 	}
-	// After a call with for_each, a bare name is a key rather than an output.
-	if ref.Output != "" && (ref.Indexed || target.Decl.Item("for_each") == nil) {
+	// After a call with for_each, a bare name is a key rather than an output. After a single call, a key is an output.
+	repeated := target.Decl.Item("count") != nil || target.Decl.Item("for_each") != nil
+	if ref.Output != "" && ref.Indexed == repeated {
 		if output := target.Opens.Lookup(tfconfig.OutputSymbol(ref.Output)); output != nil {
 			return output
 		}
@@ -150,7 +151,7 @@ func (g *Graph) linkImport(n *Node) {
 			resource.read(n, false)
 			n.Needs = append(n.Needs, resource)
 		} else {
-			n.Module.dangling = append(n.Module.dangling, n)
+			n.Module.dangling = append(n.Module.dangling, Dangling{From: n})
 		}
 	}
 }
@@ -159,7 +160,7 @@ func (g *Graph) linkImport(n *Node) {
 func (m *Module) providerFor(user *Node, ref tfconfig.ProviderRef) *Node {
 	provider := m.Provider(m.Source.ProviderID(ref))
 	if ref.Alias != "" && len(provider.Reads) == 0 {
-		m.dangling = append(m.dangling, user)
+		m.dangling = append(m.dangling, Dangling{From: user})
 	}
 	return provider
 }

@@ -96,11 +96,18 @@ type Module struct {
 
 	providers map[tfconfig.ProviderID]*Node
 	whole     *Node
-	dangling  []*Node
+	dangling  []Dangling
 }
 
-// Dangling returns the nodes that refer to something which the module does not declare.
-func (m *Module) Dangling() []*Node { return m.dangling }
+// Dangling is a reference to something that a module does not declare.
+type Dangling struct {
+	From *Node
+	// To is local to the module. It is zero for a provider configuration, and for the target of an import.
+	To addr.Symbol
+}
+
+// Dangling returns the module's references to nothing.
+func (m *Module) Dangling() []Dangling { return m.dangling }
 
 // Whole returns the node that stands for the module as a whole, or nil if nothing refers to it so.
 // In the binaries it also waits for the module's orphans.

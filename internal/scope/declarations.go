@@ -21,7 +21,10 @@ func (s *Scope) selectDeclarations(r Request) usedFiles {
 			if !used[file.Path] && r.Paths.OnlyEdits(file.Path) {
 				earlier[file] = tfconfig.ParseEarlier(file.Path, r.Earlier[file.Path])
 			}
-			used[file.Path], used[file.Target] = true, true
+			used[file.Path] = true
+			for _, target := range file.Targets {
+				used[target] = true
+			}
 			s.selectFile(r, module, file, earlier[file])
 		}
 	}

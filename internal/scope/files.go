@@ -103,13 +103,13 @@ func newFileReaders(graph *refgraph.Graph, request Request) *fileReaders {
 
 // withLinkTargets lets an edit to a file be seen by what reads it through a symbolic link.
 func withLinkTargets(mentions []mention) []mention {
-	targets := map[tfconfig.Mention]tfconfig.Mention{}
+	aliases := map[tfconfig.Mention][]tfconfig.Mention{}
 	for _, m := range mentions {
-		if _, known := targets[m.Mention]; !known {
-			targets[m.Mention] = m.Resolved()
+		if _, known := aliases[m.Mention]; !known {
+			aliases[m.Mention] = m.Aliases()
 		}
-		if target := targets[m.Mention]; target != m.Mention {
-			mentions = append(mentions, mention{target, m.node, m.item})
+		for _, alias := range aliases[m.Mention] {
+			mentions = append(mentions, mention{alias, m.node, m.item})
 		}
 	}
 	return mentions

@@ -96,6 +96,10 @@ func (s *Scope) chooseModule(module *refgraph.Module, call *Cause, edited bool) 
 	if module.Call.Decl.Repeated() {
 		s.follow(module.Call, call, false)
 	}
+	// The call may have lost its count, which changes the shape of the module's value.
+	if whole := module.Whole(); whole != nil {
+		s.follow(whole, call, false)
+	}
 	for _, node := range module.Nodes {
 		if node.Is(tfconfig.Output) && (rewired || !onlyForwards(node, map[*refgraph.Node]bool{})) {
 			s.follow(node, s.nodes[node], false)

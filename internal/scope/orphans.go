@@ -12,15 +12,14 @@ import (
 	"kld/pkg/addr"
 )
 
-// Stored is what kld knows beyond the configuration.
+// Stored is what the state holds that the configuration does not declare.
 type Stored struct {
 	// Unknown is set when kld cannot see inside the state.
 	Unknown bool
 	Orphans []addr.Block
 	Outputs []string
 	// Origins are kld's records.
-	Origins    []model.Origin
-	Unfinished []model.Unfinished
+	Origins []model.Origin
 	// Search looks through git's history, newest first. It is slow the first time, and nil outside a checkout.
 	Search func() []model.Origin
 }

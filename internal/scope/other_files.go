@@ -72,7 +72,7 @@ func (s *Scope) selectUpgrades(r Request) bool {
 
 func (u usedFiles) anyUnder(dir string) bool {
 	for file := range u {
-		if file != "" && contains(dir, file) {
+		if contains(dir, file) {
 			return true
 		}
 	}

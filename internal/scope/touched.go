@@ -2,8 +2,11 @@ package scope
 
 import (
 	"path"
+	"slices"
 
+	"kld/internal/refgraph"
 	"kld/internal/tfconfig"
+	"kld/pkg/addr"
 )
 
 // selectTouched covers what may have been taken out of a selected file without a trace in the state: a local,
@@ -23,8 +26,10 @@ func (s *Scope) selectTouched(r Request) {
 		if file == "" || r.Destroy {
 			continue
 		}
-		for _, node := range module.Dangling() {
-			s.include(node, &Cause{Subject: node, Relation: "refers to something that " + file + " may have declared"})
+		for _, ref := range module.Dangling() {
+			if s.mayHaveBeenDeclared(ref.To, module) {
+				s.include(ref.From, &Cause{Subject: ref.From, Relation: "refers to something that " + file + " may have declared"})
+			}
 		}
 		if module.Call != nil {
 			s.include(module.Call, &Cause{Subject: module.Call, Relation: "loads " + file})
@@ -33,4 +38,13 @@ func (s *Scope) selectTouched(r Request) {
 			s.follow(whole, &Cause{Subject: whole, Relation: "may have lost an output in " + file}, false)
 		}
 	}
+}
+
+// mayHaveBeenDeclared asks the state about what looks like a resource, since other names have that form too: an iterator in JSON, a provider.
+func (s *Scope) mayHaveBeenDeclared(symbol addr.Symbol, in *refgraph.Module) bool {
+	call, parts := symbol.Split()
+	if symbol == (addr.Symbol{}) || !call.IsRoot() || len(parts) != 2 || parts[0] == "var" || parts[0] == "local" {
+		return true
+	}
+	return slices.Contains(s.undeclaredIn[in.Path], in.Path.Block(addr.Managed, parts[0], parts[1]))
 }

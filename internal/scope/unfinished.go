@@ -3,6 +3,8 @@ package scope
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	"kld/internal/model"
 	"kld/internal/reason"
 	"kld/internal/refgraph"
@@ -10,13 +12,27 @@ import (
 	"kld/pkg/addr"
 )
 
-// Resume takes over what an unfinished apply was to write, if the selection shares a block with it.
-// The change that led to the rest may be done, and would then pull in nothing.
-func (s *Scope) Resume(apply model.Unfinished) bool {
-	i := slices.IndexFunc(apply.Writes.Blocks, func(block addr.Block) bool { return s.Selected(block) || s.affected[s.Graph.Declaring(block)] })
-	if i < 0 {
-		return false
+// Resume takes over the work of the unfinished applies that share a block with the selection, and returns their ids.
+// The change that led to the rest of that work may be done, and would then pull in nothing.
+// A destroy finds the dependents by itself.
+func (s *Scope) Resume(applies []model.Unfinished, destroy bool) (resumed []uuid.UUID) {
+	// One apply's work may share a block with another's.
+	for before := -1; before < len(resumed); {
+		before = len(resumed)
+		for _, apply := range applies {
+			i := slices.IndexFunc(apply.Writes.Blocks, func(block addr.Block) bool { return s.Selected(block) || s.affected[s.Graph.Declaring(block)] })
+			if i < 0 || slices.Contains(resumed, apply.ID) {
+				continue
+			}
+			if resumed = append(resumed, apply.ID); !destroy {
+				s.takeOver(apply, apply.Writes.Blocks[i])
+			}
+		}
 	}
+	return resumed
+}
+
+func (s *Scope) takeOver(apply model.Unfinished, shared addr.Block) {
 	var nodes, added []*refgraph.Node
 	for _, block := range apply.Writes.Blocks {
 		nodes = append(nodes, s.Graph.Declaring(block))
@@ -27,12 +43,11 @@ func (s *Scope) Resume(apply model.Unfinished) bool {
 	// What this checkout does not declare may be another's work, and is not for it to destroy.
 	for _, node := range slices.DeleteFunc(nodes, func(node *refgraph.Node) bool { return node == nil }) {
 		if s.affected[node] = true; !s.Has(node) {
-			s.include(node, &Cause{Subject: node, Relation: "was part of an unfinished apply of " + apply.Writes.Blocks[i].String()})
+			s.include(node, &Cause{Subject: node, Relation: "was part of an unfinished apply of " + shared.String()})
 			added = append(added, node)
 		}
 	}
 	if s.settle(); len(added) > 0 {
 		s.note(reason.UnfinishedApply, added[0], "nothing; this plan finishes it", "the apply %s ended half-way, and was also to change %s", apply.ID, some(added))
 	}
-	return true
 }

@@ -30,7 +30,7 @@ func (r Request) varFile(name string) string {
 		return name
 	}
 	for _, file := range r.VarFiles {
-		if target, err := filepath.EvalSymlinks(filepath.Join(r.Dirs.Root, file)); file == name || err == nil && target == filepath.Join(r.Dirs.Root, name) {
+		if file == name || slices.Contains(tfconfig.LinkChain(filepath.Join(r.Dirs.Root, file)), filepath.Join(r.Dirs.Root, name)) {
 			return file
 		}
 	}

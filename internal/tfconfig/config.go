@@ -51,10 +51,11 @@ func (s *Source) Lookup(symbol addr.Symbol) *Decl { return s.bySymbol[symbol] }
 
 // File is one configuration file.
 type File struct {
-	// Path is relative to the root module. Target is set too if the file is a symbolic link.
-	Path, Target string
-	Override     bool
-	Pieces       []*Piece
+	// Path is relative to the root module, as are Targets, which a symbolic link leads through and to.
+	Path     string
+	Targets  []string
+	Override bool
+	Pieces   []*Piece
 	// Requires holds the text of each entry in its required_providers, by local name.
 	Requires map[string]string
 

@@ -55,9 +55,11 @@ func (s *Source) add(piece *Piece) error {
 		piece.items = append(piece.items, item)
 	}
 	if piece.File.Override {
-		// A lifecycle block merges argument by argument; anything else is replaced.
+		// A lifecycle block merges argument by argument, and an empty depends_on changes nothing. Anything else is replaced.
 		d.Items = slices.DeleteFunc(d.Items, func(old *Item) bool {
-			return old.Name != "lifecycle" && old.Name != "dynamic" && slices.ContainsFunc(piece.items, func(item *Item) bool { return item.Name == old.Name })
+			return old.Name != "lifecycle" && old.Name != "dynamic" && slices.ContainsFunc(piece.items, func(item *Item) bool {
+				return item.Name == old.Name && (item.Name != "depends_on" || len(item.Refs) > 0)
+			})
 		})
 	}
 	d.Items = append(d.Items, piece.items...)
@@ -81,10 +83,14 @@ func (s *Source) read(d *Decl, item *Item) error {
 			d.Provider = item.providerRef(syntax)
 		}
 	case is("providers", Call):
-		d.Passed = map[ProviderRef]ProviderRef{}
-		for _, pair := range e.pairs() {
+		for i, pair := range e.pairs() {
+			if i == 0 {
+				d.Passed = map[ProviderRef]ProviderRef{}
+			}
 			d.Passed[item.providerRef(pair[0])] = item.providerRef(pair[1])
 		}
+	case is("_", Call):
+		return item.piece.File.problem(reason.UnknownConstruct, e.removal().start, "rename the variable, and pass it as an ordinary argument", "kl does not follow the arguments of an escaping block")
 	case is("from", Moved, Removed):
 		d.From = item.target()
 	case is("to", Moved, Import):
@@ -181,6 +187,9 @@ func (s *Source) ProviderID(ref ProviderRef) ProviderID {
 // NewProviderID drops the host of a source, since each binary has its own default.
 func NewProviderID(source, alias string) ProviderID {
 	parts := strings.Split(strings.ToLower(source), "/")
+	if len(parts) == 1 && parts[0] == "terraform" {
+		return ProviderID{"builtin/terraform", alias}
+	}
 	if len(parts) == 1 || parts[len(parts)-2] == "-" {
 		return ProviderID{"hashicorp/" + parts[len(parts)-1], alias}
 	}

@@ -168,8 +168,8 @@ func (l Loader) loadFile(s *Source, dir string, entry fs.DirEntry) (*File, error
 	}
 	file, err := parseFile(path.Join(s.Path, entry.Name()), text)
 	if err == nil && entry.Type() == fs.ModeSymlink {
-		if target, err := filepath.EvalSymlinks(absolute); err == nil {
-			file.Target = RelativePath(l.Root, target)
+		for _, target := range LinkChain(absolute) {
+			file.Targets = append(file.Targets, RelativePath(l.Root, target))
 		}
 	}
 	return file, err

@@ -68,10 +68,14 @@ func (f *File) lineAt(offset int) int {
 	return 1 + bytes.Count(f.text[:min(offset, len(f.text))], []byte("\n"))
 }
 
-// textOf leaves out the carriage returns that a checkout on Windows adds.
+// textOf leaves out the carriage returns that a checkout on Windows adds, unless a heredoc may make them part of a value.
 func (f *File) textOf(e element) string {
 	at := e.removal()
-	return strings.ReplaceAll(string(f.text[at.start:at.end]), "\r\n", "\n")
+	text := string(f.text[at.start:at.end])
+	if strings.Contains(text, "<<") {
+		return text
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n")
 }
 
 const (

@@ -2,7 +2,6 @@ package tfconfig
 
 import (
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,22 +34,6 @@ type Mention struct {
 
 // Static reports whether the whole path is known.
 func (m Mention) Static() bool { return !strings.Contains(m.pattern, unknown) }
-
-// Resolved returns the mention with its symbolic links followed, as far as its path is known and exists.
-func (m Mention) Resolved() Mention {
-	known, _, _ := strings.Cut(m.pattern, unknown)
-	if !m.Static() {
-		known = known[:max(0, strings.LastIndex(known, "/"))]
-	}
-	// A file that has been deleted is still reached through the links above it.
-	for ; len(known) > 1; known = known[:max(0, strings.LastIndex(known, "/"))] {
-		if target, err := filepath.EvalSymlinks(known); err == nil {
-			m.pattern = filepath.ToSlash(target) + m.pattern[len(known):]
-			break
-		}
-	}
-	return m
-}
 
 // Glob returns the path with * for what is not known.
 func (m Mention) Glob() string { return strings.ReplaceAll(m.pattern, unknown, "*") }
