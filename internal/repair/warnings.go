@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"kld/internal/api"
 	"kld/internal/model"
+	"kld/internal/ui"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
 	"kld/pkg/statefile"
@@ -64,13 +64,7 @@ func (in *inspector) warn(format string, args ...any) {
 	in.warnings = append(in.warnings, fmt.Sprintf(format, args...))
 }
 
-func some(names []string) string {
-	const shown = 10
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func some(names []string) string { return ui.Some(names, 10) }
 
 func (in *inspector) checkDependents(s step) {
 	block := s.address.Resource.Block()

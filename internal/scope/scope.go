@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"kld/internal/reason"
 	"kld/internal/refgraph"
 	"kld/internal/tfconfig"
+	"kld/internal/ui"
 	"kld/pkg/addr"
 	"kld/pkg/slice"
 )
@@ -213,15 +213,4 @@ func (s *Scope) note(code reason.Code, at *refgraph.Node, remedy, format string,
 	s.Reasons = append(s.Reasons, found)
 }
 
-// some names the first few of a list.
-func some[T fmt.Stringer](items []T) string {
-	const shown = 3
-	names := make([]string, min(len(items), shown))
-	for i := range names {
-		names[i] = items[i].String()
-	}
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func some[T fmt.Stringer](items []T) string { return ui.Some(items, 3) }

@@ -115,6 +115,18 @@ func Plural[N int | int64](n N, noun string) string {
 	return Count(n) + " " + noun
 }
 
+// Some names the first few of a list, and counts the rest.
+func Some[T any](items []T, shown int) string {
+	names := make([]string, min(len(items), shown))
+	for i := range names {
+		names[i] = fmt.Sprint(items[i])
+	}
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
 // Bytes writes a size in decimal units.
 func Bytes(n int64) string { return strings.Replace(humanize.Bytes(uint64(max(n, 0))), "kB", "KB", 1) }
 

@@ -20,3 +20,8 @@ func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 func TestAnErrorOnOneLineKeepsItsAddresses(t *testing.T) {
 	must.Equal(t, ui.OneLine(errors.New("no a.b[\"x  y\"]:\r\n\n  it is gone ")), `no a.b["x  y"]: it is gone`)
 }
+
+func TestSomeCountsWhatItLeavesOut(t *testing.T) {
+	must.Equal(t, ui.Some([]string{"a", "b"}, 2), "a, b")
+	must.Equal(t, ui.Some([]string{"a", "b", "c"}, 2), "a, b and 1 more")
+}
