@@ -30,11 +30,7 @@ func (g *Graph) expand(config *tfconfig.Module, parent *Module, call *Node) *Mod
 	for i, decl := range decls {
 		nodes[i], m.Nodes[i] = Node{Module: m, Decl: decl}, &nodes[i]
 		if decl.Kind == tfconfig.Call {
-			if m.Children == nil {
-				m.Children = map[string]*Module{}
-			}
 			nodes[i].Opens = g.expand(config.Children[decl.Name], m, &nodes[i])
-			m.Children[decl.Name] = nodes[i].Opens
 		}
 	}
 	return m

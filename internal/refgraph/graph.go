@@ -89,8 +89,7 @@ type Module struct {
 	Record tfconfig.Record
 	Parent *Module
 	// Call is the node in Parent that opens this module.
-	Call     *Node
-	Children map[string]*Module
+	Call *Node
 	// Nodes has one node for each of Source.Decls.
 	Nodes []*Node
 

@@ -164,8 +164,6 @@ type Ref struct {
 type Module struct {
 	Path     addr.Module
 	Source   *Source
-	Parent   *Module
-	Call     *Decl
 	Children map[string]*Module
 	// Record is how `init` installed it.
 	Record Record

@@ -63,7 +63,7 @@ func (l Loader) Load() (*Module, error) {
 
 func (l Loader) loadModule(m *Module) (err error) {
 	if m.Source = l.sources[m.Record.Dir]; m.Source == nil {
-		if m.Source, err = l.loadSource(m.Record.Dir); errors.Is(err, fs.ErrNotExist) && m.Parent != nil {
+		if m.Source, err = l.loadSource(m.Record.Dir); errors.Is(err, fs.ErrNotExist) && !m.Path.IsRoot() {
 			return fmt.Errorf("the files of %s are missing from %s: %w", m.Path, m.Record.Dir, ErrNeedsInit)
 		} else if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (l Loader) loadModule(m *Module) (err error) {
 		if decl.Kind != Call {
 			continue
 		}
-		child := &Module{Path: m.Path.Child(decl.Name), Parent: m, Call: decl}
+		child := &Module{Path: m.Path.Child(decl.Name)}
 		record, installed := l.records[strings.TrimPrefix(m.Record.Key+"."+decl.Name, ".")]
 		if !installed || IsLocalSource(decl.ModuleSource) && cleanSource(decl.ModuleSource) != cleanSource(record.Source) {
 			return fmt.Errorf("%s (%s:%d) is not installed, or its source has changed: %w", child.Path, decl.Pieces[0].File.Path, decl.Pieces[0].Line, ErrNeedsInit)
