@@ -59,7 +59,7 @@ func (a *app) planAndApply(ctx context.Context, o applyOptions, args []string) e
 		return err
 	}
 	// Whoever was waited for has often changed what the plan read. Nobody approved that plan, so another will do.
-	var first iac.Effects
+	var first []byte
 	for deadline := time.Now().Add(o.lockTimeout); ; o.lockTimeout = max(0, time.Until(deadline)) {
 		err := a.applyOnce(ctx, o, p, options, &first)
 		if !model.HasCode(err, model.CodeStalePlan) || !o.autoApprove || o.lockTimeout == 0 {
@@ -69,8 +69,8 @@ func (a *app) planAndApply(ctx context.Context, o applyOptions, args []string) e
 	}
 }
 
-// applyOnce fills first with the effects of the first plan, and holds each later plan to them.
-func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, options planner.Options, first *iac.Effects) error {
+// applyOnce fills first with the JSON of the first plan, and holds each later plan to its effects.
+func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, options planner.Options, first *[]byte) error {
 	result, err := p.Plan(ctx, options)
 	if err != nil {
 		return err
@@ -79,9 +79,9 @@ func (a *app) applyOnce(ctx context.Context, o applyOptions, p planner.Planner, 
 	if err := a.printPlan(result, o.explain, false); err != nil {
 		return err
 	}
-	if effects := iac.EffectsOf(result.JSON); *first == nil {
-		*first = effects
-	} else if gained := effects.Beyond(*first); len(gained) > 0 {
+	if *first == nil {
+		*first = result.JSON
+	} else if gained := iac.EffectsOf(result.JSON).Beyond(iac.EffectsOf(*first)); len(gained) > 0 {
 		return fmt.Errorf("refused: the new plan changes %s in a way that the first did not, and may undo the apply that came between; "+
 			"bring this checkout up to date, and run this again", gained[0])
 	}

@@ -83,8 +83,9 @@ func (w *rowWriter) syncResources(ctx context.Context, wanted []statefile.Resour
 	var added []resourceRow
 	for i, resource := range wanted {
 		if !stored.claim(sums[i]) {
-			added = append(added, resourceRow{Resource: resource, sum: sums[i], size: resource.Size()})
-			w.growth = w.growth.Plus(resource.Size())
+			size := resource.Size()
+			added = append(added, resourceRow{Resource: resource, sum: sums[i], size: size})
+			w.growth = w.growth.Plus(size)
 		}
 	}
 	if len(added)+len(stored) == 0 {
