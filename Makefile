@@ -11,9 +11,10 @@ demo:
 	@scripts/tools.sh demo
 	@go run ./demo
 
+# -count 1, because Go cannot see that the end-to-end tests build and run the programs.
 test:
 	@scripts/tools.sh test
-	go test -timeout 40m ./...
+	go test -timeout 40m -count 1 ./...
 
 # Ten minutes of soak, minutes of crashes, and 500 generated edits.
 test-long:
