@@ -25,7 +25,7 @@ test-long:
 fuzz:
 	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./pkg/statefile
-	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/tfconfig
+	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/config
 
 lint:
 	@scripts/tools.sh lint

@@ -6,9 +6,9 @@ import (
 
 	"github.com/dominikbraun/graph"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
+	"kld/pkg/model"
 )
 
 func (s *subject) head(name string) model.Snapshot {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"kld/internal/lab"
+	"kld/internal/testkit/lab"
 )
 
 // The benchmark runs itself in two small roles. A child's peak memory starts

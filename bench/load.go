@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kld/internal/lab"
+	"kld/internal/testkit/lab"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"kld/internal/estate"
-	"kld/internal/lab"
+	"kld/internal/testkit/estate"
+	"kld/internal/testkit/lab"
 	"kld/internal/ui"
 )
 

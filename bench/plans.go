@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"kld/internal/estate"
-	"kld/internal/lab"
+	"kld/internal/testkit/estate"
+	"kld/internal/testkit/lab"
 )
 
 // planBench is a workspace whose traffic is counted.

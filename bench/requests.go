@@ -11,9 +11,9 @@ import (
 	"github.com/google/uuid"
 
 	"kld/internal/api"
-	"kld/internal/model"
 	"kld/internal/token"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/slice"
 	"kld/pkg/statefile"
 )

@@ -18,8 +18,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"kld/internal/api"
-	"kld/internal/estate"
-	"kld/internal/lab"
+	"kld/internal/testkit/estate"
+	"kld/internal/testkit/lab"
 	"kld/pkg/addr"
 	"kld/pkg/statefile"
 	"kld/pkg/store"

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"kld/internal/estate"
-	"kld/internal/lab"
+	"kld/internal/testkit/estate"
+	"kld/internal/testkit/lab"
 	"kld/internal/ui"
 )
 

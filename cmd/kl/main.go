@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"kld/internal/klcmd"
+	"kld/internal/kl/cli"
 	"kld/internal/ui"
 )
 
-func main() { os.Exit(klcmd.Main(os.Args[1:], ui.System())) }
+func main() { os.Exit(cli.Main(os.Args[1:], ui.System())) }

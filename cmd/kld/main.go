@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"kld/internal/kldcmd"
+	"kld/internal/kld/cli"
 	"kld/internal/ui"
 )
 
-func main() { os.Exit(kldcmd.Main(os.Args[1:], ui.System())) }
+func main() { os.Exit(cli.Main(os.Args[1:], ui.System())) }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }

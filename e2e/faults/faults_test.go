@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/rs/zerolog"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 var long = flag.Bool("long", false, "run for minutes instead of seconds")

@@ -18,12 +18,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kld/internal/api"
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/model"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 	"kld/internal/token"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/slice"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 func deployed(t *testing.T, name string) string {

@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"kld/internal/api"
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
-	"kld/internal/planfile"
+	"kld/internal/kl/plan/planfile"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 	"kld/internal/token"
 )
 

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 func TestTheOperatorTokenRotatesWithoutARestart(t *testing.T) {

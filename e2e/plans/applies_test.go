@@ -15,10 +15,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/model"
-	"kld/internal/must"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
+	"kld/pkg/model"
 )
 
 // hubSite has one resource, which every service reads.

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 )
 
 var (

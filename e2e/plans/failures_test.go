@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"kld/internal/lab/labtest"
-	"kld/internal/model"
-	"kld/internal/must"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
+	"kld/pkg/model"
 )
 
 func TestFailureRecordsWhatWasCreated(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"kld/internal/lab/labtest"
+	"kld/internal/testkit/labtest"
 )
 
 // thing is a declaration of a generated configuration. It refers only to earlier things of its own module.

@@ -18,10 +18,10 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"kld/internal/attrs"
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
 	"kld/internal/reason"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 	"kld/pkg/statefile"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 )
 
 // serviceModule has a submodule and reads a file of its own, both of which `init` puts in the data directory.

@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"kld/internal/lab"
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
 	"kld/internal/reason"
+	"kld/internal/testkit/lab"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 func TestAWaitingApplyDoesNotUndoTheOneBeforeIt(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/tidwall/gjson"
 
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
 	"kld/internal/reason"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 )
 
 // scenario is a txtar archive whose header holds "key: value, value" settings. testdata/README.md lists them.

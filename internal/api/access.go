@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // Name creates an environment or a member.

@@ -7,8 +7,8 @@ import (
 	"github.com/google/uuid"
 
 	"kld/internal/attrs"
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 )
 
 // Resources lists instances. A listing across states has no Version.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"kld/internal/model"
 	"kld/internal/reason"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
+	"kld/pkg/model"
 	"kld/pkg/statefile"
 )
 

@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 var statuses = map[model.Kind]int{

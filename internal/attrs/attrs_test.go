@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"kld/internal/attrs"
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 	"kld/pkg/addr"
 )
 

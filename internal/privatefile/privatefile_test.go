@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"kld/internal/must"
 	"kld/internal/privatefile"
+	"kld/internal/testkit/must"
 )
 
 func writing(text string, result error) func(io.Writer) error {

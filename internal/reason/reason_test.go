@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"kld/internal/must"
 	"kld/internal/reason"
+	"kld/internal/testkit/must"
 )
 
 func TestTheDocsListEveryCode(t *testing.T) {

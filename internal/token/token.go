@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"strings"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // Prefixes let people and secret scanners recognise a token.

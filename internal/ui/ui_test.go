@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 	"kld/internal/ui"
 )
 

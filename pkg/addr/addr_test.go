@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"pgregory.net/rapid"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 	"kld/pkg/addr"
 )
 

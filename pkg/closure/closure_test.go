@@ -9,7 +9,7 @@ import (
 	"github.com/dominikbraun/graph"
 	"pgregory.net/rapid"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
 )

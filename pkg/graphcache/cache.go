@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/singleflight"
 
-	"kld/internal/model"
 	"kld/pkg/closure"
+	"kld/pkg/model"
 )
 
 // Loader reads graphs from the source of truth.

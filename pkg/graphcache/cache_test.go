@@ -6,11 +6,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kld/internal/lab/labtest"
-	"kld/internal/model"
-	"kld/internal/must"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 	"kld/pkg/closure"
 	"kld/pkg/graphcache"
+	"kld/pkg/model"
 	"kld/pkg/store"
 )
 

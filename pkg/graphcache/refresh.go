@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // Committed notes that a state has a new version. It does not block.

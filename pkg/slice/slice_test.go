@@ -3,8 +3,8 @@ package slice_test
 import (
 	"testing"
 
-	"kld/internal/lab/labtest"
-	"kld/internal/must"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
 	"kld/pkg/addr"
 	"kld/pkg/slice"
 	"kld/pkg/statefile"

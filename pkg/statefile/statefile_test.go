@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"kld/internal/must"
+	"kld/internal/testkit/must"
 	"kld/pkg/statefile"
 )
 

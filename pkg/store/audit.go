@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 const insertAudit = `INSERT INTO kld.audit (actor, action, environment, state, detail) VALUES ($1, $2, $3, $4, $5)`

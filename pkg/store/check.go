@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/statefile"
 )
 

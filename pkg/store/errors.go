@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 func unavailable(cause error) error {

@@ -8,9 +8,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
+	"kld/pkg/model"
 )
 
 // changedBlocks lists the blocks of state $1 that were written or replaced after version $2.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 )
 
 // Event is one change to an instance. Before is nil for a creation and After

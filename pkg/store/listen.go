@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // lockDocument is what the binaries send with LOCK, and show when they are refused.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // changeAccess runs one statement and audits it, if it changed a row.

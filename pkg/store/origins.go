@@ -5,8 +5,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 )
 
 // RecordOrigins notes which files declare what.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/slice"
 	"kld/pkg/statefile"
 )

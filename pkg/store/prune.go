@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // Removal counts what a prune or purge removes, or would.

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 	"kld/pkg/statefile"
 )
 

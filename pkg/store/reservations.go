@@ -9,8 +9,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/slice"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // Column describes a column of an operator's query.

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/semaphore"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // querier is the pool or a transaction.

@@ -6,7 +6,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 // recentApplies is how far back an unfinished apply is remembered.

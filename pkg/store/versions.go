@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"kld/internal/model"
+	"kld/pkg/model"
 )
 
 const snapshotColumns = `s.id, s.environment, s.name, s.deleted, v.version, v.commit_id, v.serial, v.lineage,

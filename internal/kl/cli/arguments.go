@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// showUsageOnWrongArguments adds to cobra's count of arguments what they should be.
+func showUsageOnWrongArguments(command *cobra.Command) {
+	if check := command.Args; check != nil {
+		command.Args = func(cmd *cobra.Command, args []string) error {
+			err := check(cmd, args)
+			switch {
+			case err == nil:
+				return nil
+			case cmd.HasSubCommands():
+				return fmt.Errorf("%w; `%s --help` lists its commands", err, cmd.CommandPath())
+			}
+			return fmt.Errorf("wrong number of arguments; write `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
+		}
+	}
+	for _, child := range command.Commands() {
+		showUsageOnWrongArguments(child)
+	}
+}
+
+// withDoubleDashes lets long flags be written with one dash, as in tofu and terraform.
+func withDoubleDashes(root *cobra.Command, args []string) []string {
+	out, command := make([]string, 0, len(args)), root
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if arg == "--" {
+			return append(out, args[i:]...)
+		}
+		if !strings.HasPrefix(arg, "-") {
+			if sub, _, err := command.Find([]string{arg}); err == nil {
+				command = sub
+			}
+			out = append(out, arg)
+			continue
+		}
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		flag := command.Flag(name)
+		if len(name) == 1 {
+			flag = command.Flags().ShorthandLookup(name)
+		} else if flag != nil || name == "help" || name == "version" {
+			arg = "--" + strings.TrimLeft(arg, "-")
+		}
+		if out = append(out, arg); flag != nil && flag.NoOptDefVal == "" && !hasValue && i+1 < len(args) {
+			i++
+			out = append(out, args[i])
+		}
+	}
+	return out
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kld/internal/api"
+	"kld/internal/kl/client"
+	"kld/internal/kl/engine"
+	"kld/internal/ui"
+	"kld/pkg/model"
+)
+
+type finding struct {
+	Check  string `json:"check"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+type diagnosis struct {
+	Checks []finding `json:"checks"`
+	failed int
+}
+
+func (d *diagnosis) add(check, detail string, err error) bool {
+	if err != nil {
+		detail, d.failed = err.Error(), d.failed+1
+	}
+	d.Checks = append(d.Checks, finding{check, err == nil, detail})
+	return err == nil
+}
+
+func (a *app) newDoctor() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the binary, the backend, its lock addresses, the server and the tokens",
+		Example: "  kl doctor",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := a.open()
+			if err != nil {
+				return err
+			}
+			d := s.diagnose(cmd.Context())
+			err = show(a, d, nil, func() {
+				table(a, "check result detail", d.Checks, func(f finding) []string {
+					return []string{f.Check, map[bool]string{true: "ok", false: "FAILED"}[f.OK], f.Detail}
+				})
+			})
+			if d.failed > 0 {
+				return fmt.Errorf("%s failed", ui.Plural(d.failed, "check"))
+			}
+			return err
+		},
+	}
+}
+
+func (s session) diagnose(ctx context.Context) (d diagnosis) {
+	binary, err := engine.Find()
+	var described string
+	if err == nil {
+		if described = binary.Version() + " at " + binary.Path; binary.Version() == "" {
+			err = fmt.Errorf("%s is neither OpenTofu nor Terraform", binary.Path)
+		}
+	}
+	d.add("binary", described, err)
+	initialised := d.add("backend", "initialised in "+s.workspace.DataDir, s.workspace.RequireInitialised())
+	state, err := s.connectState()
+	if err != nil {
+		d.add("state", "", err)
+		return d
+	}
+	d.add("state", state.URL(), nil)
+	if initialised {
+		d.add("locking", "plain runs lock the state that they write", s.checkLocking(state))
+	}
+	if state.Exposed() {
+		d.add("transport", "", errors.New("the token crosses the network over plain HTTP; serve kld with TLS"))
+	}
+	if !d.add("server", "kld and its database answer", state.Ready(ctx)) {
+		return d
+	}
+	caller, err := state.WhoAmI(ctx)
+	role := caller.RoleIn(state.Name.Environment)
+	var status api.Status
+	if err == nil {
+		status, err = state.Status(ctx)
+	}
+	if d.add("token", fmt.Sprintf("%s has %s in %s", caller.Actor, role, state.Name.Environment), err) {
+		content := "none yet, so a plan creates everything; if that is a surprise, `kl states` lists the names"
+		if status.Head != nil && status.Head.Exists() {
+			content = fmt.Sprintf("version %d: %s", status.Head.Number, contentOf(status.Head.Version))
+		}
+		d.add("content", content, nil)
+	}
+	if initialised {
+		d.add("password", "plain runs get in", s.checkPassword(ctx))
+	}
+	return d
+}
+
+// checkPassword tries the backend's own credentials, which kl may not be using.
+func (s session) checkPassword(ctx context.Context) error {
+	backend := s.workspace.Backend
+	if !backend.SendsPassword || backend.Password == "" {
+		return errors.New("plain runs send no token; set TF_HTTP_PASSWORD to one, and TF_HTTP_USERNAME to anything")
+	}
+	server, name, err := client.ParseStateURL(backend.Address)
+	if err != nil {
+		return err
+	}
+	config, err := s.configFor(server)
+	if err != nil {
+		return err
+	}
+	config.Token = strings.TrimSpace(backend.Password)
+	plain, err := client.New(config)
+	if err != nil {
+		return err
+	}
+	if _, err = (client.State{Client: plain, Name: name}).Status(ctx); model.KindOf(err) == model.Unauthenticated {
+		return errors.New("the backend's password, which plain runs send, is wrong, expired or revoked")
+	}
+	return err
+}
+
+// checkLocking catches what the binaries accept in silence: no lock at all, or a lock on another state.
+func (s session) checkLocking(state client.State) error {
+	backend := s.workspace.Backend
+	for i, address := range []string{backend.LockAddress, backend.UnlockAddress} {
+		setting := []string{"lock_address", "unlock_address"}[i]
+		if address == "" {
+			return fmt.Errorf("%s is not set, so plain runs do not lock; set it to the state's address", setting)
+		}
+		if server, name, err := client.ParseStateURL(strings.TrimSuffix(address, "/lock")); err != nil || server != state.Server || name != state.Name {
+			return fmt.Errorf("%s is not the address of %s, so plain runs lock something else", setting, state.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/google/uuid"
+
+	"kld/internal/api"
+	"kld/pkg/model"
+	"kld/pkg/statefile"
+)
+
+// BeginApply takes the reservations of a plan.
+func (s State) BeginApply(ctx context.Context, begin api.BeginApply) (lease time.Duration, err error) {
+	reply, err := post[api.Lease](ctx, s.Client, s.path("applies"), begin)
+	return time.Duration(reply.Seconds * float64(time.Second)), err
+}
+
+// RenewApply extends the lease of an apply.
+func (s State) RenewApply(ctx context.Context, id uuid.UUID) error {
+	return errorOf(post[none](ctx, s.Client, s.path("applies", id.String(), "heartbeat"), none{}))
+}
+
+// FinishApply records how an apply ended, and frees its reservations.
+func (s State) FinishApply(ctx context.Context, id uuid.UUID, finish api.FinishApply) (model.Apply, error) {
+	return post[model.Apply](ctx, s.Client, s.path("applies", id.String(), "finish"), finish)
+}
+
+// SaveSlice sends a save that the binary could not.
+func (s State) SaveSlice(ctx context.Context, id uuid.UUID, file *statefile.File) error {
+	return errorOf(call[none](ctx, s.Client, upload(s.path("applies", id.String(), "state"), nil, file, io.Discard)))
+}
+
+// Applies lists applies, newest first.
+func (s State) Applies(ctx context.Context, limit int) (api.Applies, error) {
+	_, found, err := all(ctx, s.Client, s.path("applies"), nil, limit, func(p api.Applies) []model.Apply { return p.Applies })
+	return api.Applies{Applies: found}, err
+}
+
+// Keep uploads a file for recovery.
+func (s State) Keep(ctx context.Context, file *statefile.File) (uuid.UUID, error) {
+	kept, err := call[api.KeptSave](ctx, s.Client, upload(s.path("recoveries"), nil, file, io.Discard))
+	return kept.ID, err
+}
+
+// PullKept hands a kept save to read.
+func (s State) PullKept(ctx context.Context, id uuid.UUID, read func(file io.Reader, size int64) error) error {
+	return s.download(ctx, s.path("recoveries", id.String()), read)
+}
+
+// Merge previews or applies the merge of a kept save.
+func (s State) Merge(ctx context.Context, id uuid.UUID, query api.MergeRequest) (api.Repair, error) {
+	return change[api.Repair](ctx, s.Client, http.MethodPost, s.path("recoveries", id.String(), "merge"), query)
+}
+
+// Dismiss takes a kept save off the list.
+func (s State) Dismiss(ctx context.Context, id uuid.UUID) error {
+	return errorOf(change[none](ctx, s.Client, http.MethodDelete, s.path("recoveries", id.String()), none{}))
+}
+
+// BackendEnv returns the variables that point the binary's HTTP backend at an address on this server.
+// It keeps trying for about two minutes, so that an apply outlives a restart of kld.
+// With keepCredentials the user's own stay, for terraform_remote_state, which reads the same variables.
+func (c *Client) BackendEnv(address, lockAddress, token string, keepCredentials bool) map[string]string {
+	env := map[string]string{
+		"TF_HTTP_ADDRESS": address, "TF_HTTP_UPDATE_METHOD": "",
+		"TF_HTTP_LOCK_ADDRESS": lockAddress, "TF_HTTP_LOCK_METHOD": http.MethodPost,
+		"TF_HTTP_UNLOCK_ADDRESS": lockAddress, "TF_HTTP_UNLOCK_METHOD": http.MethodDelete,
+	}
+	for name, value := range map[string]string{"TF_HTTP_RETRY_MAX": "40", "TF_HTTP_RETRY_WAIT_MAX": "3"} {
+		if os.Getenv(name) == "" {
+			env[name] = value
+		}
+	}
+	for name, value := range map[string]string{"CA_CERTIFICATE": c.CACert, "CERTIFICATE": c.ClientCert, "PRIVATE_KEY": c.ClientKey} {
+		if value != "" {
+			env["TF_HTTP_CLIENT_"+name+"_PEM"] = value
+		}
+	}
+	if !keepCredentials {
+		env["TF_HTTP_USERNAME"], env["TF_HTTP_PASSWORD"] = "kl", token
+	}
+	return env
+}

@@ -1,0 +1,186 @@
+// Package plan makes scoped plans.
+//
+// It analyses the configuration, chooses a scope, and then runs the real binary
+// on a cut configuration and a slice, growing the scope until the plan's
+// changes reach nothing outside it. Where that cannot be shown to be complete,
+// it plans the whole configuration on the trunk and says why.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"kld/internal/api"
+	"kld/internal/kl/client"
+	"kld/internal/kl/config/refgraph"
+	"kld/internal/kl/engine"
+	"kld/internal/kl/engine/scratch"
+	"kld/internal/kl/plan/planfile"
+	"kld/internal/kl/plan/scope"
+	"kld/internal/kl/workspace"
+	"kld/internal/reason"
+	"kld/pkg/addr"
+	"kld/pkg/model"
+	"kld/pkg/statefile"
+)
+
+// Options say what to plan.
+type Options struct {
+	Files        []string
+	Targets      []addr.Target
+	ChangedSince string
+	Replace      []addr.Instance
+	// Variables are -var and -var-file arguments, in the user's order. Args are further arguments for the binary.
+	Variables, Args []string
+	Destroy         bool
+	Strict, Full    bool
+	// TextOnly spares a full plan the time of `show -json`. Its Result has no JSON and cannot be applied.
+	TextOnly bool
+}
+
+// Planner plans in one workspace.
+type Planner struct {
+	Workspace *workspace.Workspace
+	Binary    engine.Binary
+	State     client.State
+	// Announce, if set, hears of a fallback before the slow plan begins.
+	Announce func(reason.Reason)
+}
+
+// Result is a finished plan. Close removes its files.
+type Result struct {
+	planfile.Manifest
+	Reasons      []reason.Reason
+	Slice, Trunk statefile.Size
+	HasChanges   bool
+	// Text and Diagnostics are the binary's own output; JSON is that of `show -json`.
+	Text, Diagnostics, JSON []byte
+	// Outside are the changes to what was not selected.
+	Outside []Explanation
+	// Included explains each block of the slice.
+	Included []Explanation
+	PlanFile string
+
+	dir scratch.Dir
+}
+
+// Close removes the plan's scratch directory.
+func (r *Result) Close() { r.dir.Remove() }
+
+// Failure is a plan that the binary refused. Its output says why.
+type Failure struct {
+	Text, Diagnostics []byte
+}
+
+func (f *Failure) Error() string { return "the plan failed" }
+
+// run is one call of Plan.
+type run struct {
+	Planner
+	Options
+	result *Result
+	// graph and scope are nil if the configuration could not be read.
+	graph      *refgraph.Graph
+	scope      *scope.Scope
+	unfinished []model.Unfinished
+}
+
+// Plan makes a plan. It changes neither the state nor the user's files.
+func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err error) {
+	if err := cmp.Or(p.Workspace.RequireInitialised(), refuseHiddenOptions()); err != nil {
+		return nil, err
+	}
+	r := &run{Planner: p, Options: options, result: &Result{}}
+	if r.result.dir, err = scratch.New(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			r.result.Close()
+		}
+	}()
+	r.result.PlanFile = r.result.dir.Join("plan")
+	r.result.Manifest = planfile.Manifest{State: p.State.Name, Claim: model.Claim{ID: uuid.New(), Scope: options.describe()}}
+	if err = r.analyse(ctx); err == nil {
+		err = r.planSlice(ctx)
+	}
+	if fallback, ok := errors.AsType[*reason.Reason](err); ok {
+		err = r.fallBack(ctx, *fallback)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.result.Summary = r.result.summary()
+	report := api.PlanReport{Mode: r.result.Claim.Mode}
+	for _, given := range r.result.Reasons {
+		report.Reasons = append(report.Reasons, given.Code)
+	}
+	p.State.ReportPlan(ctx, report)
+	return r.result, nil
+}
+
+// Refusal is a plan that kl will not make or will not let stand.
+type Refusal struct {
+	reason.Reason
+	Because string
+}
+
+func (r *Refusal) Error() string { return r.Because }
+
+func (r *run) fallBack(ctx context.Context, why reason.Reason) error {
+	switch {
+	case r.Strict:
+		return &Refusal{why, "refused: --strict allows no plan on the whole state"}
+	case r.Destroy:
+		return &Refusal{why, "refused: a destroy that is not scoped would destroy everything; use the binary's own -destroy if you mean that"}
+	case r.Announce != nil:
+		r.Announce(why)
+	}
+	r.result.Reasons = []reason.Reason{why}
+	return r.planTrunk(ctx)
+}
+
+// refuseHiddenOptions catches options that would change a plan's scope behind kl's back.
+func refuseHiddenOptions() error {
+	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_plan"} {
+		for _, arg := range strings.Fields(os.Getenv(name)) {
+			option, _, _ := strings.Cut(strings.TrimLeft(arg, `-"'`), "=")
+			if strings.Contains(arg[:min(2, len(arg))], "-") && slices.Contains(strings.Fields("destroy target target-file exclude exclude-file replace refresh-only invoke json"), option) {
+				return fmt.Errorf("%s holds -%s, which would change what kl plans; unset it, and give kl the option", name, option)
+			}
+		}
+	}
+	return nil
+}
+
+func (o Options) describe() []string {
+	scope := slices.Clone(o.Files)
+	for _, target := range o.Targets {
+		scope = append(scope, "--target "+target.String())
+	}
+	for _, instance := range o.Replace {
+		scope = append(scope, "-replace "+instance.String())
+	}
+	if o.ChangedSince != "" {
+		scope = append(scope, "--changed-since "+o.ChangedSince)
+	}
+	if o.Destroy {
+		scope = append(scope, "-destroy")
+	}
+	if o.Full {
+		scope = append(scope, "--full")
+	}
+	return scope
+}
+
+// Selects reports whether the options name anything to plan.
+func (o Options) Selects() bool {
+	return len(o.Files)+len(o.Targets)+len(o.Replace) > 0 || o.ChangedSince != ""
+}

@@ -1,0 +1,61 @@
+package access
+
+import (
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"kld/internal/kld/reload"
+	"kld/internal/token"
+)
+
+const minOperatorToken = 16
+
+// OperatorTokens are the tokens that administer everything. There are several during a rotation.
+type OperatorTokens struct {
+	hashes func() [][]byte
+}
+
+// FixedOperatorTokens takes tokens separated by commas or white space.
+func FixedOperatorTokens(text string) (*OperatorTokens, error) {
+	hashes, err := parseOperatorTokens(text)
+	return &OperatorTokens{func() [][]byte { return hashes }}, err
+}
+
+var comment = regexp.MustCompile(`(?m)(^|\s)#.*`)
+
+// OperatorTokensFrom follows a file that holds one token on each line. A word that starts with # begins a comment.
+func OperatorTokensFrom(path string) (*OperatorTokens, error) {
+	file, err := reload.New(func(contents ...[]byte) ([][]byte, error) {
+		hashes, err := parseOperatorTokens(comment.ReplaceAllString(string(contents[0]), " "))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return hashes, nil
+	}, path)
+	return &OperatorTokens{file.Get}, err
+}
+
+func parseOperatorTokens(text string) (hashes [][]byte, err error) {
+	for _, secret := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		if len(secret) < minOperatorToken {
+			return nil, fmt.Errorf("an operator token must have at least %d characters; `openssl rand -hex 32` makes a good one", minOperatorToken)
+		}
+		hashes = append(hashes, token.Hash(secret))
+	}
+	if len(hashes) == 0 {
+		return nil, errors.New("no operator token was given")
+	}
+	return hashes, nil
+}
+
+func (o *OperatorTokens) accepts(hash []byte) bool {
+	matches := 0
+	for _, known := range o.hashes() {
+		matches += subtle.ConstantTimeCompare(known, hash)
+	}
+	return matches > 0
+}

@@ -1,0 +1,115 @@
+// Package access decides who a caller is and what the caller may do.
+package access
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"kld/pkg/model"
+	"kld/pkg/store"
+)
+
+// Rule says who may use a route. The zero Rule admits nobody.
+type Rule struct {
+	public, anyone, operator bool
+	role                     model.Role
+	slice                    sliceUse
+}
+
+type sliceUse int
+
+const (
+	useSlice sliceUse = iota + 1
+	saveSlice
+)
+
+// The rules.
+var (
+	// Public needs no token.
+	Public = Rule{public: true}
+	// SignedIn admits every person and robot. The handler must narrow its answer with the functions below.
+	SignedIn = Rule{anyone: true}
+	Operator = Rule{operator: true}
+	View     = Rule{role: model.View}
+	Read     = Rule{role: model.Read}
+	Write    = Rule{role: model.Write}
+	Admin    = Rule{role: model.Admin}
+	// UseSlice also admits the token of the apply that the route names.
+	UseSlice = Rule{role: model.Write, slice: useSlice}
+	// SaveSlice admits that token even after its maker has lost access, so that the save can be kept.
+	SaveSlice = Rule{role: model.Write, slice: saveSlice}
+)
+
+// IsPublic reports whether r needs no token.
+func (r Rule) IsPublic() bool { return r.public }
+
+// Allow decides a request. It looks at no state, so a refusal cannot tell whether one exists.
+func (r Rule) Allow(caller model.Caller, environment, apply string) error {
+	switch {
+	case caller.Kind == model.ApplyToken:
+		if caller.Apply == apply && (r.slice == saveSlice || r.slice == useSlice && !caller.Revoked) {
+			return nil
+		}
+		return forbidden("the token of an apply reaches only its own slice")
+	case r.public, r.anyone, r.operator && caller.Kind == model.OperatorToken:
+		return nil
+	case r.operator:
+		return forbidden("only the operator may do this")
+	case r.role == "":
+		return forbidden("this route admits nobody")
+	}
+	return RequireRole(caller, environment, r.role)
+}
+
+func forbidden(format string, args ...any) error {
+	return model.Errorf(model.Forbidden, "forbidden", format, args...)
+}
+
+// RequireRole returns an error unless the caller holds a role in an environment.
+func RequireRole(caller model.Caller, environment string, role model.Role) error {
+	if caller.RoleIn(environment).Includes(role) {
+		return nil
+	}
+	remedy := "a grant"
+	if caller.Kind == model.AutomationToken {
+		remedy = "a token with that role"
+	}
+	return forbidden("%s needs the %s role in the environment %.200q; ask one of its admins for %s", caller.Actor, role, environment, remedy)
+}
+
+// SeesValues reports whether replies to the caller may hold values of a state.
+func SeesValues(caller model.Caller, environment string) bool {
+	return caller.RoleIn(environment).Includes(model.Read)
+}
+
+// MayCreate decides who makes a token: the operator any, an admin the automation tokens of that environment.
+// Members cannot make their own, or a stolen token could outlive its expiry.
+func MayCreate(caller model.Caller, token model.Token) error {
+	if token.Kind == model.AutomationToken {
+		return RequireRole(caller, token.Environment, model.Admin)
+	}
+	return Operator.Allow(caller, "", "")
+}
+
+// ManagedTokens returns the tokens that the caller may list and revoke.
+func ManagedTokens(caller model.Caller) store.TokenFilter {
+	filter := store.TokenFilter{All: caller.Kind == model.OperatorToken}
+	if caller.Kind == model.PersonalToken {
+		filter.Member = strings.TrimPrefix(caller.Actor, "member:")
+	}
+	for environment, role := range caller.Roles {
+		if role.Includes(model.Admin) {
+			filter.Environments = append(filter.Environments, environment)
+		}
+	}
+	return filter
+}
+
+// VisibleEnvironments returns the environments that the caller may know of, or nil for all.
+func VisibleEnvironments(caller model.Caller) []string {
+	if caller.Kind == model.OperatorToken {
+		return nil
+	}
+	return slices.AppendSeq([]string{}, maps.Keys(caller.Roles))
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"kld/internal/kld/server"
+	"kld/internal/ui"
+	"kld/pkg/statefile"
+)
+
+type serveOptions struct {
+	*database
+	listen, notifyURL, tokenFile string
+	tlsCert, tlsKey, tlsClientCA string
+	logFormat, logLevel          string
+	cacheSize                    int64
+	shutdownTimeout              time.Duration
+	limits                       server.Limits
+}
+
+func newServe(db *database, streams ui.Streams) *cobra.Command {
+	o := serveOptions{database: db, cacheSize: 512 << 20, limits: server.DefaultLimits}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve states over HTTP",
+		Long: "Serve states over HTTP.\n\nThe operator token is KLD_OPERATOR_TOKEN, or what --operator-token-file holds.\n" +
+			"With neither, kld makes one and keeps it in the data directory.",
+		Example: "  kld serve\n  KLD_DATABASE_URL=postgres://kld@db/kld kld serve --listen :8443 --tls-cert cert.pem --tls-key key.pem",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(o.validate(), o.setUpLogging(streams)); err != nil {
+				return err
+			}
+			return serve(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "address to listen on")
+	flags.StringVar(&o.notifyURL, "notify-database-url", "", "direct connection for LISTEN when --database-url goes through a pooler")
+	flags.StringVar(&o.tokenFile, "operator-token-file", "", "file of operator tokens, one on each line, reloaded when it changes")
+	flags.StringVar(&o.tlsCert, "tls-cert", "", "certificate chain (PEM), reloaded when it changes")
+	flags.StringVar(&o.tlsKey, "tls-key", "", "private key (PEM) of the certificate")
+	flags.StringVar(&o.tlsClientCA, "tls-client-ca", "", "also demand a client certificate from these authorities (PEM)")
+	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.Var((*byteSize)(&o.cacheSize), "cache-size", "memory for cached graphs")
+	flags.Var((*byteSize)(&o.limits.Body), "max-body", "largest state, after decompression")
+	flags.Var((*byteSize)(&o.limits.InFlight), "max-in-flight", "bytes of large requests held in memory at once")
+	flags.IntVar(&o.limits.Depth, "max-depth", o.limits.Depth, "deepest nesting of JSON in a state")
+	flags.IntVar(&o.limits.Objects, "max-objects", o.limits.Objects, "most resources, instances and outputs in a state")
+	flags.IntVar(&o.limits.Addresses, "max-addresses", o.limits.Addresses, "most addresses in one request")
+	flags.IntVar(&o.limits.Page, "max-page", o.limits.Page, "most items on a page of a list")
+	flags.IntVar(&o.limits.FailedLogins, "max-failed-logins", o.limits.FailedLogins, "wrong tokens a minute from one address")
+	flags.DurationVar(&o.limits.ClientTimeout, "client-timeout", o.limits.ClientTimeout, "how long a client may stall")
+	flags.DurationVar(&o.limits.Lease, "lease", o.limits.Lease, "how long reservations outlive a silent apply")
+	flags.DurationVar(&o.shutdownTimeout, "shutdown-timeout", time.Minute, "how long running requests get to finish on exit")
+	return cmd
+}
+
+func (o *serveOptions) validate() error {
+	limits := o.limits
+	switch {
+	case (o.tlsCert == "") != (o.tlsKey == ""), o.tlsClientCA != "" && o.tlsCert == "":
+		return errors.New("TLS needs both --tls-cert and --tls-key")
+	case min(limits.Body, limits.InFlight) < 1, min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins) < 1,
+		min(limits.ClientTimeout, limits.Lease) <= 0:
+		return errors.New("every limit must be above zero")
+	case limits.Depth > statefile.Widest.Depth:
+		return fmt.Errorf("--max-depth can be at most %d", statefile.Widest.Depth)
+	}
+	// One request cannot be larger than all of them together.
+	o.limits.Body = min(limits.Body, limits.InFlight)
+	return nil
+}
+
+func (o *serveOptions) setUpLogging(streams ui.Streams) error {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
+		return fmt.Errorf("--log-level is debug, info, warn or error, not %q", o.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); o.logFormat {
+	case "text":
+		slog.SetDefault(slog.New(slog.NewTextHandler(streams.Err, options)))
+	case "json":
+		slog.SetDefault(slog.New(slog.NewJSONHandler(streams.Err, options)))
+	default:
+		return fmt.Errorf("--log-format is text or json, not %q", o.logFormat)
+	}
+	return nil
+}
+
+// byteSize is a flag such as 512MiB.
+type byteSize int64
+
+func (b *byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt64/32 {
+		return fmt.Errorf("%q is not a size such as 512MiB or 2GB", text)
+	}
+	*b = byteSize(n)
+	return nil
+}
+
+func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
+
+func (b *byteSize) Type() string { return "size" }

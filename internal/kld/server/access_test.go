@@ -1,0 +1,178 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/gin-gonic/gin"
+	"github.com/google/uuid"
+
+	"kld/internal/api"
+	"kld/internal/testkit/labtest"
+	"kld/internal/testkit/must"
+	"kld/internal/token"
+	"kld/pkg/model"
+)
+
+// leastCaller says, apart from the routes' own rules, who is the least that each route admits.
+var leastCaller = map[string]string{
+	"anyone":    "GET /healthz, GET /readyz, GET /metrics",
+	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens",
+	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/diff, " +
+		"GET E/states, GET E/resources",
+	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, GET S/recoveries/:recovery",
+	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, POST S/applies, POST S/applies/:apply/heartbeat, " +
+		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +
+		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
+	"admin":    "DELETE S, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
+	"operator": "POST /v1/environments, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",
+}
+
+var ranks = []string{"anyone", "elsewhere", "view", "read", "write", "admin", "operator"}
+
+func rankOf(t *testing.T, route gin.RouteInfo) int {
+	short := route.Method + " " + strings.NewReplacer("/v1/states/:environment/:state", "S", "/v1/environments/:environment", "E").Replace(route.Path)
+	rank := slices.IndexFunc(ranks, func(name string) bool { return slices.Contains(strings.Split(leastCaller[name], ", "), short) })
+	if rank < 0 {
+		t.Fatalf("%s is new: say here who may use it", short)
+	}
+	return rank
+}
+
+// beginApply starts an apply that reserves nothing, and returns its id and token.
+func (f fixture) beginApply(maker string) (id, secret string) {
+	begin, secret := api.BeginApply{Claim: model.Claim{ID: uuid.New(), Mode: model.Reduced}}, token.New(model.ApplyToken)
+	begin.TokenHash = token.Hash(secret)
+	status, reply := f.send(maker, "POST", app+"/applies", string(labtest.JSON(begin)))
+	must.Equal(f.t, fmt.Sprint(status, reply), "200"+`{"lease_seconds":60}`+"\n")
+	return begin.ID.String(), secret
+}
+
+func TestEveryRouteWithEveryCaller(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.FailedLogins = 1000 })
+	f.expect(200, "POST", "/v1/environments", `{"name":"other"}`)
+	f.expect(200, "POST", app, state(1, res{Name: "a"}))
+	callers := map[string][]string{"anyone": {"", "wrong", token.New(model.AutomationToken)}, "operator": {operator},
+		"elsewhere": {f.token(`{"kind":"automation","environment":"other","role":"write"}`).Secret}}
+	for _, role := range ranks[1:6] {
+		f.expect(200, "POST", "/v1/members", `{"name":"`+role+`"}`)
+		callers[role] = append(callers[role], f.token(`{"kind":"personal","member":"`+role+`"}`).Secret)
+		if role != "elsewhere" {
+			f.expect(200, "PUT", "/v1/environments/default/grants/"+role, `{"role":"`+role+`"}`)
+			callers[role] = append(callers[role], f.token(`{"kind":"automation","environment":"default","role":"`+role+`"}`).Secret)
+		}
+	}
+	apply, applyToken := f.beginApply(operator)
+	_, otherApplyToken := f.beginApply(operator)
+	const viewToken = `{"kind":"automation","environment":"default","role":"view"}`
+	for _, route := range f.engine.Routes() {
+		call := func(secret, state string) (int, string) {
+			return f.send(secret, route.Method, strings.NewReplacer(":environment", "default", ":state", state, ":apply", apply, ":version", "1",
+				":recovery", uuid.NewString(), ":member", "nobody", ":token", f.token(viewToken).ID).Replace(route.Path), viewToken)
+		}
+		least := rankOf(t, route)
+		for rank, name := range ranks {
+			for _, secret := range callers[name] {
+				status, reply := call(secret, "app")
+				if denied := status == 401 || status == 403; denied != (rank < least) || status >= 500 || denied && (status == 401) != (rank == 0) {
+					t.Errorf("%s %s as %s: %d %s", route.Method, route.Path, name, status, reply)
+				}
+				if _, aboutMissing := call(secret, "missing"); rank < least && aboutMissing != reply {
+					t.Errorf("%s %s tells %s whether a state exists", route.Method, route.Path, name)
+				}
+			}
+		}
+		ownSlice := strings.HasSuffix(route.Path, ":apply/state") || strings.HasSuffix(route.Path, ":apply/lock")
+		for secret, allowed := range map[string]bool{applyToken: ownSlice, otherApplyToken: false} {
+			if status, _ := call(secret, "app"); least > 0 && (status != 403) != allowed {
+				t.Errorf("%s %s with an apply's token: %d", route.Method, route.Path, status)
+			}
+		}
+	}
+
+	f.engine.GET("/v1/forgotten", func(c *gin.Context) { c.Status(http.StatusOK) })
+	f.expect(403, "GET", "/v1/forgotten", "")
+}
+
+func TestOpenAPIListsEveryRoute(t *testing.T) {
+	loader := openapi3.NewLoader()
+	document := must.Get(loader.LoadFromData(must.Get(os.ReadFile("../../../docs/openapi.yaml"))(t)))(t)
+	must.OK(t, document.Validate(t.Context()))
+	var documented, served []string
+	for path, item := range document.Paths.Map() {
+		path = regexp.MustCompile(`\{(\w+)\}`).ReplaceAllString(path, ":$1")
+		for method, operation := range item.Operations() {
+			documented = append(documented, fmt.Sprint(method, " ", path, " ", operation.Extensions["x-least-caller"]))
+		}
+		// OpenAPI has no place for WebDAV's methods.
+		for name := range item.Extensions {
+			documented = append(documented, strings.ToUpper(strings.TrimPrefix(name, "x-"))+" "+path+" write")
+		}
+	}
+	for _, route := range newFixture(t, nil).engine.Routes() {
+		served = append(served, route.Method+" "+route.Path+" "+strings.Replace(ranks[rankOf(t, route)], "elsewhere", "any token", 1))
+	}
+	must.Equal(t, slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(served)))
+}
+
+func TestViewLearnsNoValue(t *testing.T) {
+	f := newFixture(t, nil)
+	for serial, secret := range []string{"secret-one", "secret-two"} {
+		text := strings.NewReplacer(`"outputs":{}`, `"outputs":{"o":{"value":{"`+secret+`":1}}}`,
+			`"schema_version":0,`, `"private":"`+secret+`","identity":{"id":"`+secret+`"},"future":"`+secret+`",`,
+			`"input":`, `"tags":{"`+secret+`":1},"input":`).Replace(state(serial+1, res{Name: "db", Value: secret}))
+		f.expect(200, "POST", app, text)
+	}
+	viewer := f.token(`{"kind":"automation","environment":"default","role":"view"}`).Secret
+	for _, route := range f.engine.Routes() {
+		path := strings.NewReplacer(":environment", "default", ":state", "app", ":version", "1").Replace(route.Path)
+		if path += "?address=terraform_data.db"; strings.HasSuffix(route.Path, "/diff") {
+			path += "&from=1"
+		}
+		status, reply := f.send(viewer, route.Method, path, `{"addresses":["terraform_data.db"],"to":1}`)
+		if strings.Contains(reply, "secret-") || rankOf(t, route) <= 2 && status != 200 {
+			t.Errorf("%s %s: %d %s", route.Method, route.Path, status, reply)
+		}
+	}
+	for _, path := range []string{app + "/resources", "/v1/environments/default/resources"} {
+		status, _ := f.send(viewer, "GET", path+"?attribute=input=secret-two", "")
+		must.Equal(t, status, 403)
+		f.expect(200, "GET", path+"?attribute=input=secret-two", "", "terraform_data.db")
+	}
+}
+
+func TestAccessEndsAtOnce(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "a", Value: "1"}))
+	statusFor := func(secret string) int { status, _ := f.send(secret, "GET", app, ""); return status }
+	f.expect(200, "POST", "/v1/members", `{"name":"m"}`)
+	f.expect(200, "PUT", "/v1/environments/default/grants/m", `{"role":"write"}`)
+	personal := f.token(`{"kind":"personal","member":"m"}`).Secret
+	must.Equal(t, statusFor(personal), 200)
+	f.expect(200, "GET", "/v1/tokens", "", "last_used_at")
+	apply, applyToken := f.beginApply(personal)
+
+	f.expect(200, "DELETE", "/v1/environments/default/grants/m", "")
+	must.Equal(t, statusFor(personal), 403)
+	status, _ := f.send(applyToken, "GET", app+"/applies/"+apply+"/state", "")
+	must.Equal(t, status, 403)
+	_, reply := f.send(applyToken, "POST", app+"/applies/"+apply+"/state", strings.Replace(state(9), `"test"`, `"kld-slice-`+apply+`"`, 1))
+	must.Hold(t, reply, "the file was kept")
+
+	f.expect(200, "DELETE", "/v1/members/m", "")
+	f.expect(200, "POST", "/v1/members", `{"name":"m"}`)
+	must.Equal(t, statusFor(personal), 401)
+
+	f.expect(400, "POST", "/v1/tokens", `{"kind":"personal","member":"m","expires_at":"9999-12-31T23:59:59-05:00"}`)
+	brief := f.token(`{"kind":"automation","environment":"default","role":"read","expires_at":"` + time.Now().Add(2*time.Second).Format(time.RFC3339Nano) + `"}`)
+	must.Equal(t, statusFor(brief.Secret), 200)
+	time.Sleep(time.Until(*brief.ExpiresAt) + 10*time.Millisecond)
+	must.Equal(t, statusFor(brief.Secret), 401)
+}
