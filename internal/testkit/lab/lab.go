@@ -88,7 +88,7 @@ func (l *Lab) Environment() []string {
 	if config := filepath.Join(toolsDir(), "cli.tfrc"); exists(config) {
 		env = append(env, "TF_CLI_CONFIG_FILE="+config)
 	}
-	return append(env, "CHECKPOINT_DISABLE=1", "KL_CONFIG_DIR="+filepath.Join(l.Dir, "kl-config"))
+	return append(env, "CHECKPOINT_DISABLE=1", "KL_CONFIG_DIR="+filepath.Join(l.Dir, "kl-config"), "KL_CACHE_DIR="+filepath.Join(l.Dir, "kl-cache"))
 }
 
 func exists(path string) bool {
