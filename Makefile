@@ -2,7 +2,7 @@ export KLD_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kld-tools
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 2m
 
-.PHONY: build demo test test-long fuzz lint bench dist clean
+.PHONY: build demo test test-short test-long fuzz lint bench dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -15,6 +15,10 @@ demo:
 test:
 	@scripts/tools.sh test
 	go test -timeout 40m -count 1 ./...
+
+# The tests that need neither PostgreSQL nor a binary.
+test-short:
+	go test -short ./...
 
 # Ten minutes of soak, minutes of crashes, and 500 generated edits.
 test-long:

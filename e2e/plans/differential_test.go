@@ -22,6 +22,8 @@ var (
 // TestDifferential edits generated configurations, selects some of the edits, and holds
 // the scoped plan and apply against what the binary does on the whole configuration.
 func TestDifferential(t *testing.T) {
+	must.Get(sharedDaemon())(t) // here, so that -short leaves out the count of the cases too
+
 	var compared atomic.Int64
 	t.Cleanup(func() {
 		t.Logf("compared %d of %d cases; in the others the binary itself refused an edit, or none had an effect", compared.Load(), *cases)

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"kld/internal/testkit/short"
 )
 
 // Lab is a temporary directory and the processes that were started in it.
@@ -62,6 +64,9 @@ func (l *Lab) Close() {
 
 // Binary returns the path of kld or kl, which it builds on first use.
 func (l *Lab) Binary(name string) (string, error) {
+	if err := short.Check(); err != nil {
+		return "", err
+	}
 	return filepath.Join(l.Dir, "bin", name), l.built()
 }
 
@@ -72,6 +77,9 @@ func toolsDir() string {
 
 // Tool finds a program where scripts/tools.sh puts it, or on the PATH.
 func Tool(name string) (string, error) {
+	if err := short.Check(); err != nil {
+		return "", err
+	}
 	for _, candidate := range []string{filepath.Join(toolsDir(), "bin", name), name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path, nil

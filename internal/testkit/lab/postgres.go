@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"kld/internal/kld/privatepg"
+	"kld/internal/testkit/short"
 )
 
 // Postgres is a throwaway cluster with default durability.
@@ -47,6 +48,10 @@ func (l *Lab) UnprivilegedDir() (string, error) {
 }
 
 func (l *Lab) startCluster(settings []string, maker string, args ...string) (_ *Postgres, err error) {
+	if err := short.Check(); err != nil {
+		return nil, err
+	}
+
 	p := &Postgres{}
 	if p.Binaries, err = privatepg.Find(0); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@
 package must
 
 import (
+	"errors"
 	"flag"
 	"reflect"
 	"strings"
@@ -9,19 +10,30 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
+
+	"kld/internal/testkit/short"
 )
 
 // T is the part of testing.T that rapid.T has too.
 type T interface {
 	Helper()
 	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
 }
 
-// OK fails the test on an error.
+// OK fails the test on an error. It skips a test that has asked the lab for a program under -short.
 func OK(t T, err error) {
 	t.Helper()
+	skipIfLeftOut(t, err)
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+func skipIfLeftOut(t T, err error) {
+	t.Helper()
+	if errors.Is(err, short.ErrLeftOut) {
+		t.Skipf("%v", err)
 	}
 }
 
@@ -37,6 +49,7 @@ func Get[V any](value V, err error) func(T) V {
 // Fail fails the test unless err holds all the given texts.
 func Fail(t T, err error, texts ...string) {
 	t.Helper()
+	skipIfLeftOut(t, err)
 	if err == nil {
 		t.Fatalf("no error; want one with %q", texts)
 		return
