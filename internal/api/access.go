@@ -6,7 +6,7 @@ import (
 	"kld/pkg/model"
 )
 
-// Name creates an environment or a member.
+// Name is the request that creates an environment or a member.
 type Name struct {
 	Name string `json:"name"`
 }
@@ -34,7 +34,7 @@ type Grants struct {
 	Page
 }
 
-// TokenRequest creates a token.
+// TokenRequest creates a token. An automation token needs Environment and Role, and a personal token needs Member.
 type TokenRequest struct {
 	Kind        model.TokenKind `json:"kind"`
 	Environment string          `json:"environment,omitempty"`

@@ -15,7 +15,8 @@ import (
 type Resources struct {
 	Version   int64                   `json:"version,omitempty"`
 	Resources []model.InstanceSummary `json:"resources"`
-	// Skipped are the states whose resources kld cannot see. Pages may repeat one.
+	// Skipped names the states that were not searched, because they are encrypted or in
+	// format 3. The same name may appear on several pages.
 	Skipped []string `json:"skipped,omitempty"`
 	Page
 }
@@ -29,10 +30,12 @@ type Resource struct {
 	Deposed      []json.RawMessage `json:"deposed,omitempty"`
 	Provider     string            `json:"provider"`
 	Dependencies []addr.Target     `json:"dependencies"`
-	// Dependents are known for the head only, and cut short at a page.
+	// Dependents are the blocks that depend directly on this one, and are known for the head only.
+	// A long list is cut short, and MoreDependents counts the rest.
 	Dependents     []addr.Block `json:"dependents"`
 	MoreDependents int          `json:"more_dependents,omitempty"`
-	Files          []string     `json:"files,omitempty"`
+	// Files are where the block was declared when it was last applied.
+	Files []string `json:"files,omitempty"`
 }
 
 // ChangeKind says what happened to an instance between two versions.
@@ -100,11 +103,15 @@ type RepairChange struct {
 
 // RollbackRequest previews or applies a rollback.
 type RollbackRequest struct {
-	Addresses     []addr.Instance `json:"addresses,omitempty"`
-	WholeState    bool            `json:"whole_state,omitempty"`
-	To            int64           `json:"to"`
-	Apply         bool            `json:"apply,omitempty"`
-	ExpectVersion *int64          `json:"expect_version,omitempty"`
+	// A request gives either Addresses or WholeState.
+	Addresses  []addr.Instance `json:"addresses,omitempty"`
+	WholeState bool            `json:"whole_state,omitempty"`
+	// To is the version to go back to.
+	To int64 `json:"to"`
+	// Apply writes the result. Without it the request is a preview.
+	Apply bool `json:"apply,omitempty"`
+	// ExpectVersion is the head that the preview saw. The request is refused if the head is another.
+	ExpectVersion *int64 `json:"expect_version,omitempty"`
 }
 
 // Prefer settles the conflicts of a merge.
@@ -116,7 +123,7 @@ const (
 	PreferState Prefer = "state"
 )
 
-// MergeRequest previews or applies the merge of a kept save.
+// MergeRequest previews or applies the merge of a kept save. Apply and ExpectVersion are as in RollbackRequest.
 type MergeRequest struct {
 	Apply         bool   `json:"apply,omitempty"`
 	Prefer        Prefer `json:"prefer,omitempty"`

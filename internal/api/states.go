@@ -1,4 +1,3 @@
-// Package api holds the bodies of kld's HTTP API. docs/openapi.yaml describes the routes.
 package api
 
 import (
@@ -13,7 +12,7 @@ import (
 	"kld/pkg/statefile"
 )
 
-// ErrorReply is the body of every failure but a refused lock.
+// ErrorReply is the body of every failure except a refused lock, whose body is the holder's lock document.
 type ErrorReply struct {
 	Error *model.Error `json:"error"`
 }
@@ -40,7 +39,7 @@ type States struct {
 	Page
 }
 
-// Status says who is at work on a state.
+// Status says who is at work on a state, and which kept saves wait for a decision.
 type Status struct {
 	// Head is null for a state that has never been written.
 	Head       *model.Snapshot  `json:"head"`
@@ -51,10 +50,13 @@ type Status struct {
 
 // ClosureRequest asks for a closure or a slice.
 type ClosureRequest struct {
+	// Addresses are where the closure starts. The list may be empty, but not absent.
 	Addresses []addr.Target     `json:"addresses"`
 	Direction closure.Direction `json:"direction,omitempty"`
-	Exclude   []addr.Block      `json:"exclude,omitempty"`
-	Depth     int               `json:"depth,omitempty"`
+	// Exclude names blocks that the closure must leave out.
+	Exclude []addr.Block `json:"exclude,omitempty"`
+	// Depth is the most edges to follow from an address. Zero means no limit.
+	Depth int `json:"depth,omitempty"`
 	// Outputs are the root outputs that a slice should hold.
 	Outputs []string `json:"outputs,omitempty"`
 	// Brief leaves out providers and edges.
@@ -66,7 +68,7 @@ type ClosureRequest struct {
 // Why says how a block came into a closure.
 type Why string
 
-// A dependency or dependent is one of the block in Via.
+// A block is requested by its address, or is a dependency or a dependent of the block in ClosureBlock.Via.
 const (
 	Requested  Why = "requested"
 	Dependency Why = "dependency"
@@ -87,30 +89,35 @@ type Closure struct {
 	Version   int64           `json:"version"`
 	Commit    uuid.UUID       `json:"commit"`
 	Resources []addr.Resource `json:"resources"`
-	Missing   []addr.Target   `json:"missing"`
-	Blocks    []ClosureBlock  `json:"blocks"`
+	// Missing are the requested addresses that match nothing in the state.
+	Missing []addr.Target  `json:"missing"`
+	Blocks  []ClosureBlock `json:"blocks"`
 	// Omitted counts the blocks beyond the request's limit.
 	Omitted int `json:"omitted,omitempty"`
 }
 
-// Slice is a closure with its rows.
+// Slice is a closure together with a state file that holds its blocks.
 type Slice struct {
 	Closure
+	// Slice and Trunk are the sizes of the slice and of the whole state.
 	Slice statefile.Size  `json:"slice"`
 	Trunk statefile.Size  `json:"trunk"`
 	State json.RawMessage `json:"state,omitempty"`
 }
 
-// DeclaredModule lists what one module's source declares. Calls point into the same list.
+// DeclaredModule lists what the source of one module declares.
 type DeclaredModule struct {
-	Blocks []addr.Block   `json:"blocks,omitempty"`
-	Calls  map[string]int `json:"calls,omitempty"`
+	// Blocks have no module path, since several calls may share one source.
+	Blocks []addr.Block `json:"blocks,omitempty"`
+	// Calls maps the name of each module call to the index of its source in SurveyRequest.Modules.
+	Calls map[string]int `json:"calls,omitempty"`
 }
 
 // SurveyRequest is a compact account of a configuration: each module's source once, the root first.
 type SurveyRequest struct {
 	Modules []DeclaredModule `json:"modules"`
-	Outputs []string         `json:"outputs,omitempty"`
+	// Outputs are the names of the declared root outputs.
+	Outputs []string `json:"outputs,omitempty"`
 	// Paths are the selected files and directories.
 	Paths []string `json:"paths,omitempty"`
 }
@@ -135,11 +142,12 @@ type PlanReport struct {
 type BeginApply struct {
 	model.Claim
 	Who string `json:"who"`
-	// TokenHash is the SHA-256 of the apply token that the client has made up.
+	// TokenHash is the SHA-256 of the apply token. The client makes up the token, so that
+	// it can repeat this request if the reply is lost.
 	TokenHash []byte `json:"token_hash"`
 }
 
-// Lease says how often an apply must be heard from.
+// Lease says how long the reservations of an apply last without a heartbeat.
 type Lease struct {
 	Seconds float64 `json:"lease_seconds"`
 }

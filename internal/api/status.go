@@ -24,15 +24,18 @@ var statuses = map[model.Kind]int{
 // StatusOf returns the HTTP status of a kind of error.
 func StatusOf(kind model.Kind) int { return statuses[kind] }
 
-// KindOf is the way back. A gateway that cannot reach kld counts as kld being unavailable.
+// KindOf returns the kind of error that an HTTP status stands for.
+// A gateway that cannot reach kld counts as kld being unavailable.
 func KindOf(status int) model.Kind {
 	if status == http.StatusBadGateway || status == http.StatusGatewayTimeout {
 		return model.Unavailable
 	}
+
 	for kind, known := range statuses {
 		if known == status {
 			return kind
 		}
 	}
+
 	return model.Internal
 }

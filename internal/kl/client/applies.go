@@ -14,7 +14,7 @@ import (
 	"kld/pkg/statefile"
 )
 
-// BeginApply takes the reservations of a plan.
+// BeginApply takes the reservations of a plan. They last for the lease, unless they are renewed.
 func (s State) BeginApply(ctx context.Context, begin api.BeginApply) (lease time.Duration, err error) {
 	reply, err := post[api.Lease](ctx, s.Client, s.path("applies"), begin)
 	return time.Duration(reply.Seconds * float64(time.Second)), err
@@ -30,20 +30,23 @@ func (s State) FinishApply(ctx context.Context, id uuid.UUID, finish api.FinishA
 	return post[model.Apply](ctx, s.Client, s.path("applies", id.String(), "finish"), finish)
 }
 
-// SaveSlice sends a save that the binary could not.
+// SaveSlice stores the slice of an apply. It serves when the binary could not send its last save itself.
 func (s State) SaveSlice(ctx context.Context, id uuid.UUID, file *statefile.File) error {
-	return errorOf(call[none](ctx, s.Client, upload(s.path("applies", id.String(), "state"), nil, file, io.Discard)))
+	upload := uploadRequest(s.path("applies", id.String(), "state"), file, io.Discard)
+	return errorOf(call[none](ctx, s.Client, upload))
 }
 
-// Applies lists applies, newest first.
+// Applies lists applies, newest first. A limit of zero lists them all.
 func (s State) Applies(ctx context.Context, limit int) (api.Applies, error) {
-	_, found, err := all(ctx, s.Client, s.path("applies"), nil, limit, func(p api.Applies) []model.Apply { return p.Applies })
-	return api.Applies{Applies: found}, err
+	items := func(page api.Applies) []model.Apply { return page.Applies }
+	_, applies, err := listPages(ctx, s.Client, s.path("applies"), nil, limit, items)
+	return api.Applies{Applies: applies}, err
 }
 
-// Keep uploads a file for recovery.
+// Keep uploads a state file as a kept save, and returns its id.
 func (s State) Keep(ctx context.Context, file *statefile.File) (uuid.UUID, error) {
-	kept, err := call[api.KeptSave](ctx, s.Client, upload(s.path("recoveries"), nil, file, io.Discard))
+	upload := uploadRequest(s.path("recoveries"), file, io.Discard)
+	kept, err := call[api.KeptSave](ctx, s.Client, upload)
 	return kept.ID, err
 }
 

@@ -11,9 +11,10 @@ import (
 	"kld/pkg/model"
 )
 
-// call decodes a reply.
-func call[T any](ctx context.Context, c *Client, r request) (body T, err error) {
-	err = c.do(ctx, r, func(reply *http.Response) error {
+// call sends a request and decodes its reply.
+func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+	var body Reply
+	err := c.do(ctx, r, func(reply *http.Response) error {
 		if err := json.NewDecoder(reply.Body).Decode(&body); err != nil {
 			return model.Errorf(model.Unavailable, "bad_reply", "the reply of %s is cut off or is not kld's: %v", c.Server, err)
 		}
@@ -22,51 +23,70 @@ func call[T any](ctx context.Context, c *Client, r request) (body T, err error) 
 	return body, err
 }
 
-func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
-	return call[T](ctx, c, request{method: http.MethodGet, path: path, query: query, timeout: defaultTimeout})
+func get[Reply any](ctx context.Context, c *Client, path string, query url.Values) (Reply, error) {
+	return call[Reply](ctx, c, request{method: http.MethodGet, path: path, query: query, timeout: defaultTimeout})
 }
 
-func post[T, B any](ctx context.Context, c *Client, path string, body B) (T, error) {
-	return call[T](ctx, c, jsonRequest(http.MethodPost, path, body))
+// post sends a request that is safe to repeat.
+func post[Reply, Body any](ctx context.Context, c *Client, path string, body Body) (Reply, error) {
+	return call[Reply](ctx, c, jsonRequest(http.MethodPost, path, body))
 }
 
-// change sends a request that must not be repeated.
-func change[T, B any](ctx context.Context, c *Client, method, path string, body B) (T, error) {
+// change sends a request that must not be repeated. It has no timeout either,
+// since giving up would leave the caller unsure whether the change was made.
+func change[Reply, Body any](ctx context.Context, c *Client, method, path string, body Body) (Reply, error) {
 	r := jsonRequest(method, path, body)
-	r.once, r.timeout = true, 0
-	return call[T](ctx, c, r)
+	r.once = true
+	r.timeout = 0
+	return call[Reply](ctx, c, r)
 }
 
 // none is the body of a request or reply that has nothing to say.
 type none struct{}
 
+// errorOf drops an empty reply.
 func errorOf(_ none, err error) error { return err }
 
-// all follows the pages of a list until it ends or holds limit items. Zero means no limit.
-func all[P interface{ Cursor() string }, T any](ctx context.Context, c *Client, path string, query url.Values, limit int, items func(P) []T) (first P, found []T, err error) {
-	query = maps.Clone(query)
-	if query == nil {
-		query = url.Values{}
-	}
-	if found = []T{}; limit > 0 && limit < 100 {
+const (
+	noLimit = 0
+	// A limit below smallPage is passed on to kld. For a larger one, kld's own page size serves.
+	smallPage = 100
+)
+
+// listPages follows the pages of a list until it ends or limit items are found.
+// It also returns the first page, for the fields that describe the whole list.
+// An empty list is not nil, so that it prints as [] in JSON.
+func listPages[Page interface{ Cursor() string }, Item any](
+	ctx context.Context, c *Client, path string, filter url.Values, limit int, itemsOf func(Page) []Item,
+) (first Page, items []Item, err error) {
+	query := url.Values{}
+	maps.Copy(query, filter)
+	if limit > 0 && limit < smallPage {
 		query.Set("limit", strconv.Itoa(limit))
 	}
+
+	items = []Item{}
 	for {
-		page, err := get[P](ctx, c, path, query)
+		page, err := get[Page](ctx, c, path, query)
 		if model.HasCode(err, model.CodePageTooLarge) && query.Has("limit") {
+			// This kld has a very low --max-page, so leave the size to it.
 			query.Del("limit")
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return first, nil, err
 		}
+
 		if !query.Has("cursor") {
 			first = page
 		}
-		if found = append(found, items(page)...); limit > 0 && len(found) >= limit {
-			return first, found[:limit], nil
+		items = append(items, itemsOf(page)...)
+
+		if limit > 0 && len(items) >= limit {
+			return first, items[:limit], nil
 		}
 		if page.Cursor() == "" {
-			return first, found, nil
+			return first, items, nil
 		}
 		query.Set("cursor", page.Cursor())
 	}

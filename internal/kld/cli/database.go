@@ -10,11 +10,14 @@ import (
 	"kld/pkg/store"
 )
 
-// database says where the states are.
+// database says where the states are: at url, or else in the private PostgreSQL in dataDir.
 type database struct {
-	url, dataDir string
+	url     string
+	dataDir string
 }
 
+// cluster starts the private PostgreSQL, or joins one that is running.
+// With create, a data directory that holds no database gets a new one.
 func (d *database) cluster(create bool) (*privatepg.Cluster, error) {
 	dir, err := filepath.Abs(d.dataDir)
 	if err != nil {
@@ -34,39 +37,46 @@ func (d *database) use(ctx context.Context, do func(*store.Store) error) error {
 		defer cluster.Close()
 		url = cluster.URL()
 	}
+
 	db, err := store.OpenExisting(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+
 	return do(db)
 }
 
 // localActor names, for the audit trail, whoever runs a command on the server's side.
 func localActor() string {
-	if account, err := user.Current(); err == nil {
-		return "local:" + account.Username
+	account, err := user.Current()
+	if err != nil {
+		return "local"
 	}
-	return "local"
+	return "local:" + account.Username
 }
 
-// chosenStates returns the heads of the named states, or of all.
+// chosenStates returns the heads of the named states, or of all if none is named. A deleted state counts.
 func chosenStates(ctx context.Context, db *store.Store, names []string) ([]model.Snapshot, error) {
 	if len(names) == 0 {
 		return db.AllStates(ctx)
 	}
-	states := make([]model.Snapshot, len(names))
+
+	heads := make([]model.Snapshot, len(names))
 	for i, text := range names {
 		name, err := model.ParseStateName(text)
 		if err != nil {
 			return nil, err
 		}
-		if states[i], err = db.Head(ctx, name); err != nil {
+
+		head, err := db.Head(ctx, name)
+		if err != nil {
 			return nil, err
 		}
-		if states[i].Number == 0 {
-			return nil, states[i].RequireExists()
+		if head.Number == 0 {
+			return nil, head.RequireExists()
 		}
+		heads[i] = head
 	}
-	return states, nil
+	return heads, nil
 }

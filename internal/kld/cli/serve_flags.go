@@ -9,24 +9,36 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"kld/internal/kld/server"
 	"kld/internal/ui"
 	"kld/pkg/statefile"
 )
 
+// serveOptions are the flags of `kld serve`.
 type serveOptions struct {
 	*database
-	listen, notifyURL, tokenFile string
-	tlsCert, tlsKey, tlsClientCA string
-	logFormat, logLevel          string
-	cacheSize                    int64
-	shutdownTimeout              time.Duration
-	limits                       server.Limits
+	listen    string
+	notifyURL string
+	tokenFile string
+
+	// These are paths of files in PEM.
+	tlsCert     string
+	tlsKey      string
+	tlsClientCA string
+
+	logFormat string
+	logLevel  string
+
+	cacheSize       int64
+	shutdownTimeout time.Duration
+	limits          server.Limits
 }
 
 func newServe(db *database, streams ui.Streams) *cobra.Command {
-	o := serveOptions{database: db, cacheSize: 512 << 20, limits: server.DefaultLimits}
+	o := serveOptions{database: db}
+
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve states over HTTP",
@@ -41,15 +53,27 @@ func newServe(db *database, streams ui.Streams) *cobra.Command {
 			return serve(cmd.Context(), o)
 		},
 	}
-	flags := cmd.Flags()
+
+	o.register(cmd.Flags())
+	return cmd
+}
+
+// register adds the flags, and sets their defaults.
+func (o *serveOptions) register(flags *pflag.FlagSet) {
+	o.cacheSize = 512 << 20
+	o.limits = server.DefaultLimits
+
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:8080", "address to listen on")
 	flags.StringVar(&o.notifyURL, "notify-database-url", "", "direct connection for LISTEN when --database-url goes through a pooler")
 	flags.StringVar(&o.tokenFile, "operator-token-file", "", "file of operator tokens, one on each line, reloaded when it changes")
+
 	flags.StringVar(&o.tlsCert, "tls-cert", "", "certificate chain (PEM), reloaded when it changes")
 	flags.StringVar(&o.tlsKey, "tls-key", "", "private key (PEM) of the certificate")
 	flags.StringVar(&o.tlsClientCA, "tls-client-ca", "", "also demand a client certificate from these authorities (PEM)")
+
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
+
 	flags.Var((*byteSize)(&o.cacheSize), "cache-size", "memory for cached graphs")
 	flags.Var((*byteSize)(&o.limits.Body), "max-body", "largest state, after decompression")
 	flags.Var((*byteSize)(&o.limits.InFlight), "max-in-flight", "bytes of large requests held in memory at once")
@@ -58,25 +82,33 @@ func newServe(db *database, streams ui.Streams) *cobra.Command {
 	flags.IntVar(&o.limits.Addresses, "max-addresses", o.limits.Addresses, "most addresses in one request")
 	flags.IntVar(&o.limits.Page, "max-page", o.limits.Page, "most items on a page of a list")
 	flags.IntVar(&o.limits.FailedLogins, "max-failed-logins", o.limits.FailedLogins, "wrong tokens a minute from one address")
+
 	flags.DurationVar(&o.limits.ClientTimeout, "client-timeout", o.limits.ClientTimeout, "how long a client may stall")
 	flags.DurationVar(&o.limits.Lease, "lease", o.limits.Lease, "how long reservations outlive a silent apply")
 	flags.DurationVar(&o.shutdownTimeout, "shutdown-timeout", time.Minute, "how long running requests get to finish on exit")
-	return cmd
 }
 
+// validate checks the flags against each other, and lowers --max-body to --max-in-flight.
 func (o *serveOptions) validate() error {
-	limits := o.limits
-	switch {
-	case (o.tlsCert == "") != (o.tlsKey == ""), o.tlsClientCA != "" && o.tlsCert == "":
+	wantsTLS := o.tlsCert != "" || o.tlsKey != "" || o.tlsClientCA != ""
+	if wantsTLS && (o.tlsCert == "" || o.tlsKey == "") {
 		return errors.New("TLS needs both --tls-cert and --tls-key")
-	case min(limits.Body, limits.InFlight) < 1, min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins) < 1,
-		min(limits.ClientTimeout, limits.Lease) <= 0:
+	}
+
+	limits := o.limits
+	leastSize := min(limits.Body, limits.InFlight)
+	leastCount := min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins)
+	leastTime := min(limits.ClientTimeout, limits.Lease)
+	if leastSize <= 0 || leastCount <= 0 || leastTime <= 0 {
 		return errors.New("every limit must be above zero")
-	case limits.Depth > statefile.Widest.Depth:
+	}
+
+	if limits.Depth > statefile.Widest.Depth {
 		return fmt.Errorf("--max-depth can be at most %d", statefile.Widest.Depth)
 	}
+
 	// One request cannot be larger than all of them together.
-	o.limits.Body = min(limits.Body, limits.InFlight)
+	o.limits.Body = leastSize
 	return nil
 }
 
@@ -85,7 +117,9 @@ func (o *serveOptions) setUpLogging(streams ui.Streams) error {
 	if err := level.UnmarshalText([]byte(o.logLevel)); err != nil {
 		return fmt.Errorf("--log-level is debug, info, warn or error, not %q", o.logLevel)
 	}
-	switch options := (&slog.HandlerOptions{Level: level}); o.logFormat {
+	options := &slog.HandlerOptions{Level: level}
+
+	switch o.logFormat {
 	case "text":
 		slog.SetDefault(slog.New(slog.NewTextHandler(streams.Err, options)))
 	case "json":
@@ -96,14 +130,18 @@ func (o *serveOptions) setUpLogging(streams ui.Streams) error {
 	return nil
 }
 
+// maxByteSize leaves room for the server to multiply a size without overflow.
+const maxByteSize = math.MaxInt64 / 32
+
 // byteSize is a flag such as 512MiB.
 type byteSize int64
 
 func (b *byteSize) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
-	if err != nil || n > math.MaxInt64/32 {
+	if err != nil || n > maxByteSize {
 		return fmt.Errorf("%q is not a size such as 512MiB or 2GB", text)
 	}
+
 	*b = byteSize(n)
 	return nil
 }

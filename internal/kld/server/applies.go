@@ -12,23 +12,45 @@ import (
 	"kld/pkg/store"
 )
 
+// maxWho is the most bytes in the name that an apply gives for its user.
+const maxWho = 500
+
 func (s *Server) beginApply(r *request) error {
 	begin, err := readJSON[api.BeginApply](r)
 	if err != nil {
 		return err
 	}
-	all := begin.Writes.Plus(begin.Reads)
-	switch {
-	case !begin.Mode.Valid():
-		return errBadMode
-	case begin.ID == uuid.Nil || len(begin.TokenHash) != sha256.Size || len(begin.Who) > 500 || slices.Contains(all.Blocks, addr.Block{}):
-		return badParam(`an apply needs an "id", the SHA-256 of its token, valid addresses and a short "who"`)
-	}
-	if err := r.checkAddresses(max(len(all.Blocks)+len(all.Outputs), len(begin.Checks), len(begin.Scope))); err != nil {
+	if err := r.checkBeginApply(begin); err != nil {
 		return err
 	}
-	err = s.store.BeginApply(r.ctx, r.state, store.ApplyStart{Claim: begin.Claim, Caller: r.caller, Who: begin.Who, SecretHash: begin.TokenHash, Lease: s.limits.Lease})
-	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds()}, err)
+
+	start := store.ApplyStart{
+		Claim:      begin.Claim,
+		Caller:     r.caller,
+		Who:        begin.Who,
+		SecretHash: begin.TokenHash,
+		Lease:      s.limits.Lease,
+	}
+	if err := s.store.BeginApply(r.ctx, r.state, start); err != nil {
+		return err
+	}
+
+	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds()})
+}
+
+func (r *request) checkBeginApply(begin api.BeginApply) error {
+	if !begin.Mode.Valid() {
+		return errBadMode
+	}
+
+	reserved := begin.Writes.Plus(begin.Reads)
+	identified := begin.ID != uuid.Nil && len(begin.TokenHash) == sha256.Size
+	if !identified || len(begin.Who) > maxWho || slices.Contains(reserved.Blocks, addr.Block{}) {
+		return badParam(`an apply needs an "id", the SHA-256 of its token, valid addresses and a short "who"`)
+	}
+
+	longestList := max(len(reserved.Blocks)+len(reserved.Outputs), len(begin.Checks), len(begin.Scope))
+	return r.checkAddresses(longestList)
 }
 
 func (s *Server) renewApply(r *request) error {
@@ -36,7 +58,11 @@ func (s *Server) renewApply(r *request) error {
 	if err != nil {
 		return err
 	}
-	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds()}, s.store.RenewApply(r.ctx, r.state, id, s.limits.Lease))
+
+	if err := s.store.RenewApply(r.ctx, r.state, id, s.limits.Lease); err != nil {
+		return err
+	}
+	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds()})
 }
 
 func (s *Server) finishApply(r *request) error {
@@ -44,6 +70,7 @@ func (s *Server) finishApply(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	finish, err := readJSON[api.FinishApply](r)
 	if err != nil {
 		return err
@@ -51,16 +78,25 @@ func (s *Server) finishApply(r *request) error {
 	if !finish.Outcome.Final() {
 		return badParam(`outcome is "succeeded", "failed", "interrupted" or "aborted"`)
 	}
+
 	apply, err := s.store.EndApply(r.ctx, r.state, id, finish.Outcome, r.caller.Actor, finish.Resumes)
-	return reply(r, apply, err)
+	if err != nil {
+		return err
+	}
+	return reply(r, apply)
 }
 
 func (s *Server) listApplies(r *request) error {
-	applies, next, err := paged(r, newestFirst, func(apply model.Apply) int64 { return apply.Number },
-		func(below int64, limit int) ([]model.Apply, error) {
-			return s.store.Applies(r.ctx, r.state, below, limit)
-		})
-	return reply(r, api.Applies{Applies: applies, Page: api.Page{Next: next}}, err)
+	key := func(apply model.Apply) int64 { return apply.Number }
+	fetch := func(below int64, limit int) ([]model.Apply, error) {
+		return s.store.Applies(r.ctx, r.state, below, limit)
+	}
+	applies, page, err := paged(r, newestFirst, key, fetch)
+	if err != nil {
+		return err
+	}
+
+	return reply(r, api.Applies{Applies: applies, Page: page})
 }
 
 // The next four routes are the HTTP backend that the binary sees during a scoped apply.
@@ -70,13 +106,16 @@ func (s *Server) getSlice(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	file, err := s.store.ApplySlice(r.ctx, r.state, id)
 	if model.KindOf(err) == model.NotFound {
 		// The binary would take a 404 for an empty state.
 		return model.Errorf(model.Conflict, model.CodeLeaseLost, "%v", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+
 	return r.stream(r.acceptsGzip(), file.Write)
 }
 
@@ -85,13 +124,16 @@ func (s *Server) saveSlice(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	file, err := r.readState()
 	if err != nil {
 		return err
 	}
+
 	return r.done(s.store.SaveSlice(r.ctx, r.state, id, file, r.caller, s.limits.Lease))
 }
 
+// lockSlice takes no lock, since the apply holds its reservations already. It only proves that they still stand.
 func (s *Server) lockSlice(r *request) error {
 	if _, err := r.readBytes(maxLockDocument); err != nil {
 		return err
@@ -105,8 +147,10 @@ func (s *Server) unlockSlice(r *request) error {
 	if err != nil {
 		return err
 	}
-	if _, err = r.readBytes(maxLockDocument); err == nil {
-		_, err = s.store.EndApply(r.ctx, r.state, id, model.Released, r.caller.Actor, nil)
+	if _, err := r.readBytes(maxLockDocument); err != nil {
+		return err
 	}
+
+	_, err = s.store.EndApply(r.ctx, r.state, id, model.Released, r.caller.Actor, nil)
 	return r.done(err)
 }

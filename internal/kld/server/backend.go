@@ -1,5 +1,7 @@
 package server
 
+// These routes are the HTTP backend that the binaries use on a whole state.
+
 import (
 	"bytes"
 	"encoding/json"
@@ -15,29 +17,39 @@ import (
 	"kld/pkg/store"
 )
 
+// Both limits are in bytes.
 const (
 	maxLockDocument = 64 << 10
 	maxLockID       = 256
 )
 
+var errNoLockID = model.Errorf(model.Invalid, "invalid_lock",
+	`a lock is a JSON object whose "ID" is text of 1 to %d bytes, and whose "Who" is text`, maxLockID)
+
 func (s *Server) getState(r *request) error { return s.sendVersion(r, "") }
 
 func (s *Server) getVersion(r *request) error { return s.sendVersion(r, r.gin.Param("version")) }
 
-func (s *Server) sendVersion(r *request, version string) error {
-	state, err := r.version(version)
+func (s *Server) sendVersion(r *request, at string) error {
+	snapshot, err := r.version(at)
 	if err != nil {
 		return err
 	}
-	if err := s.auditRead(r, "version "+strconv.FormatInt(state.Number, 10)); err != nil {
+
+	number := strconv.FormatInt(snapshot.Number, 10)
+	if err := s.auditRead(r, "version "+number); err != nil {
 		return err
 	}
-	r.gin.Header("Kld-Version", strconv.FormatInt(state.Number, 10))
-	r.gin.Header("Kld-Bytes", strconv.FormatInt(state.Bytes, 10))
-	return r.stream(r.acceptsGzip(), func(out io.Writer) error { return s.store.Stream(r.ctx, state, out) })
+
+	r.gin.Header("Kld-Version", number)
+	r.gin.Header("Kld-Bytes", strconv.FormatInt(snapshot.Bytes, 10))
+	return r.stream(r.acceptsGzip(), func(out io.Writer) error {
+		return s.store.Stream(r.ctx, snapshot, out)
+	})
 }
 
-// auditRead lets a read through when the disk is full, since that is when a copy is needed most.
+// auditRead adds a read to the audit trail. If that fails the read must be refused,
+// unless the disk is full, since that is when a copy is needed most.
 func (s *Server) auditRead(r *request, detail string) error {
 	err := s.store.AuditRead(r.ctx, r.caller.Actor, r.state, detail)
 	if model.KindOf(err) == model.DiskFull {
@@ -47,13 +59,18 @@ func (s *Server) auditRead(r *request, detail string) error {
 	return err
 }
 
+// writer says who writes, under which lock, and for which apply if kl is running one on the whole state.
 func (r *request) writer() (store.Writer, error) {
-	writer := store.Writer{Actor: r.caller.Actor, LockID: r.gin.Query("ID")}
-	if apply, err := uuid.Parse(r.gin.Query("apply")); err == nil {
-		writer.Apply = &apply
+	lockID := r.gin.Query("ID")
+	if len(lockID) > maxLockID {
+		return store.Writer{}, badParam("a lock's ID has at most %d bytes", maxLockID)
 	}
-	if len(writer.LockID) > maxLockID {
-		return writer, badParam("a lock's ID has at most %d bytes", maxLockID)
+
+	writer := store.Writer{Actor: r.caller.Actor, LockID: lockID}
+
+	apply, err := uuid.Parse(r.gin.Query("apply"))
+	if err == nil {
+		writer.Apply = &apply
 	}
 	return writer, nil
 }
@@ -63,12 +80,17 @@ func (s *Server) postState(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	file, err := r.readState()
 	if err != nil {
 		return err
 	}
+
 	written, err := s.store.Write(r.ctx, r.state, file, writer)
-	return reply(r, written.Version, err)
+	if err != nil {
+		return err
+	}
+	return reply(r, written.Version)
 }
 
 func (s *Server) deleteState(r *request) error {
@@ -80,21 +102,30 @@ func (s *Server) deleteState(r *request) error {
 }
 
 type lockRequest struct {
-	ID, Who  string
+	ID  string
+	Who string
+	// document is the body as it came. Whoever finds the state locked is shown it.
 	document []byte
 }
 
-func (r *request) readLock() (lock lockRequest, err error) {
-	if lock.document, err = r.readBytes(maxLockDocument); err != nil || len(bytes.TrimSpace(lock.document)) == 0 {
-		return lock, err
+// readLock accepts an empty body, for which the lock has no ID.
+func (r *request) readLock() (lockRequest, error) {
+	document, err := r.readBytes(maxLockDocument)
+	if err != nil {
+		return lockRequest{}, err
 	}
-	if json.Unmarshal(lock.document, &lock) != nil || lock.ID == "" || len(lock.ID) > maxLockID {
-		return lock, errNoLockID
+
+	lock := lockRequest{document: document}
+	if len(bytes.TrimSpace(document)) == 0 {
+		return lock, nil
+	}
+
+	err = json.Unmarshal(document, &lock)
+	if err != nil || lock.ID == "" || len(lock.ID) > maxLockID {
+		return lockRequest{}, errNoLockID
 	}
 	return lock, nil
 }
-
-var errNoLockID = model.Errorf(model.Invalid, "invalid_lock", `a lock is a JSON object whose "ID" is text of 1 to %d bytes, and whose "Who" is text`, maxLockID)
 
 func (s *Server) lock(r *request) error {
 	lock, err := r.readLock()
@@ -104,7 +135,9 @@ func (s *Server) lock(r *request) error {
 	if lock.ID == "" {
 		return errNoLockID
 	}
-	return s.answerLock(r, s.store.Lock(r.ctx, r.state, lock.ID, lock.document, r.caller.Actor))
+
+	err = s.store.Lock(r.ctx, r.state, lock.ID, lock.document, r.caller.Actor)
+	return s.answerLock(r, err)
 }
 
 func (s *Server) unlock(r *request) error {
@@ -112,8 +145,12 @@ func (s *Server) unlock(r *request) error {
 	if err != nil {
 		return err
 	}
-	// To force it, Terraform sends nothing and OpenTofu only the ID.
-	return s.answerLock(r, s.store.Unlock(r.ctx, r.state, lock.ID, lock.Who == "", r.caller.Actor))
+
+	// For force-unlock, Terraform sends nothing and OpenTofu only the ID.
+	forced := lock.Who == ""
+
+	err = s.store.Unlock(r.ctx, r.state, lock.ID, forced, r.caller.Actor)
+	return s.answerLock(r, err)
 }
 
 // answerLock gives a refusal as the holder's lock document, the only body that the binaries show.
@@ -122,9 +159,11 @@ func (s *Server) answerLock(r *request, err error) error {
 	if !ok || refusal.Holder == nil {
 		return r.done(err)
 	}
+
 	if refusal.Code == model.CodeReserved {
 		s.metrics.ReservationConflicts.Inc()
 	}
+
 	r.gin.Data(http.StatusLocked, "application/json", refusal.Holder)
 	return nil
 }

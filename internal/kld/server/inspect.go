@@ -5,6 +5,7 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/attrs"
+	"kld/internal/kld/access"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
 	"kld/pkg/model"
@@ -12,26 +13,48 @@ import (
 	"kld/pkg/store"
 )
 
+// maxDependents is the most dependents that the description of an instance lists. It counts the rest.
 const maxDependents = 200
+
+func (r *request) seesValues() bool { return access.SeesValues(r.caller, r.state.Environment) }
+
+// visible returns what the caller may see of some changes.
+func (r *request) visible(changes []attrs.Change) []attrs.Change {
+	if r.seesValues() {
+		return changes
+	}
+	return attrs.NamesOnly(changes)
+}
 
 func (s *Server) getResource(r *request) error {
 	address, err := r.address()
 	if err != nil {
 		return err
 	}
-	state, err := r.rowsAt(r.gin.Query("at"))
+
+	at := r.gin.Query("at")
+	snapshot, err := r.rowsAt(at)
 	if err != nil {
 		return err
 	}
-	objects, provider, err := s.store.ReadInstance(r.ctx, state, address)
+
+	objects, provider, err := s.store.ReadInstance(r.ctx, snapshot, address)
 	if err != nil {
 		return err
 	}
 	if len(objects) == 0 {
-		return s.repairs.NotFound(r.ctx, address, state)
+		return s.repairs.NotFound(r.ctx, address, snapshot)
 	}
-	body := api.Resource{Version: state.Number, Address: address, Provider: provider, Dependents: []addr.Block{},
-		Dependencies: append([]addr.Target{}, statefile.Resource{Addr: address.Resource, Objects: objects}.Dependencies()...)}
+
+	resource := statefile.Resource{Addr: address.Resource, Objects: objects}
+	body := api.Resource{
+		Version:      snapshot.Number,
+		Address:      address,
+		Provider:     provider,
+		Dependencies: orEmpty(resource.Dependencies()),
+		Dependents:   []addr.Block{},
+	}
+
 	for _, object := range objects {
 		if !r.seesValues() {
 			object.Body = attrs.Bookkeeping(object.Body)
@@ -42,34 +65,40 @@ func (s *Server) getResource(r *request) error {
 			body.Deposed = append(body.Deposed, object.Body)
 		}
 	}
+
 	block := address.Resource.Block()
-	origins, err := s.store.Origins(r.ctx, state.StateID, []addr.Symbol{block.Symbol()}, nil)
-	for _, origin := range origins {
-		body.Files = append(body.Files, origin.File)
-	}
-	if err != nil || r.gin.Query("at") != "" {
-		return reply(r, body, err)
-	}
-	graph, err := s.graphs.Get(r.ctx, state)
+	origins, err := s.store.Origins(r.ctx, snapshot.StateID, []addr.Symbol{block.Symbol()}, nil)
 	if err != nil {
 		return err
 	}
-	for _, member := range graph.Closure(closure.Query{From: []addr.Target{block.Target()}, Direction: closure.Dependents, Depth: 1}).Members[1:] {
-		if len(body.Dependents) < maxDependents {
-			body.Dependents = append(body.Dependents, member.Block)
-		} else {
-			body.MoreDependents++
-		}
+	for _, origin := range origins {
+		body.Files = append(body.Files, origin.File)
 	}
-	return reply(r, body, nil)
+
+	// Only the head has a graph.
+	if at == "" {
+		graph, err := s.graphs.Get(r.ctx, snapshot)
+		if err != nil {
+			return err
+		}
+		body.Dependents, body.MoreDependents = directDependents(graph, block)
+	}
+
+	return reply(r, body)
 }
 
-// visible is what the caller may see of a diff.
-func (r *request) visible(changes []attrs.Change) []attrs.Change {
-	if r.seesValues() {
-		return changes
+// directDependents lists up to maxDependents blocks that depend on a block of the graph, and counts the others.
+func directDependents(graph *closure.Graph, block addr.Block) (listed []addr.Block, more int) {
+	result := graph.Closure(closure.Query{From: []addr.Target{block.Target()}, Direction: closure.Dependents, Depth: 1})
+
+	// The first member is the block itself.
+	dependents := result.Members[1:]
+
+	listed = make([]addr.Block, min(len(dependents), maxDependents))
+	for i := range listed {
+		listed[i] = dependents[i].Block
 	}
-	return attrs.NamesOnly(changes)
+	return listed, len(dependents) - len(listed)
 }
 
 func (s *Server) history(r *request) error {
@@ -77,35 +106,54 @@ func (s *Server) history(r *request) error {
 	if err != nil {
 		return err
 	}
-	head, err := r.written()
+
+	head, err := r.headEvenIfDeleted()
 	if err != nil {
 		return err
 	}
-	events, next, err := paged(r, newestFirst, func(event store.Event) int64 { return event.Version },
-		func(below int64, limit int) ([]store.Event, error) {
-			return s.store.History(r.ctx, head.StateID, address, below, limit)
-		})
+
+	key := func(event store.Event) int64 { return event.Version }
+	fetch := func(below int64, limit int) ([]store.Event, error) {
+		return s.store.History(r.ctx, head.StateID, address, below, limit)
+	}
+	events, page, err := paged(r, newestFirst, key, fetch)
 	if err != nil {
 		return err
 	}
+
+	// With no history at all, either the address is wrong or its changes have been pruned.
 	if len(events) == 0 && r.gin.Query("cursor") == "" {
-		if err := s.requireKnown(r, head, address); err != nil {
+		if err := s.requireInstance(r, head, address); err != nil {
 			return err
 		}
 	}
-	body := api.History{History: make([]api.HistoryEvent, len(events)), Page: api.Page{Next: next}}
+
+	body := api.History{History: make([]api.HistoryEvent, len(events)), Page: page}
 	for i, event := range events {
 		body.History[i] = r.describeEvent(address, event)
 	}
+
 	oldest, err := s.store.OldestVersion(r.ctx, head.StateID)
+	if err != nil {
+		return err
+	}
 	if oldest > 1 {
+		// The oldest version is still there, but not the one before, so what it changed is unknown too.
 		body.PrunedThrough = oldest
 	}
-	return reply(r, body, err)
+
+	return reply(r, body)
 }
 
 func (r *request) describeEvent(address addr.Instance, event store.Event) api.HistoryEvent {
-	entry := api.HistoryEvent{Version: event.Version, Change: api.Update, At: event.At, Actor: event.Actor, Kind: event.Kind}
+	entry := api.HistoryEvent{
+		Version: event.Version,
+		Change:  api.Update,
+		At:      event.At,
+		Actor:   event.Actor,
+		Kind:    event.Kind,
+	}
+
 	switch {
 	case event.Opaque:
 		entry.Attributes = []attrs.Change{{Path: "(unknown: to or from a state that is encrypted or in format 3)"}}
@@ -118,18 +166,31 @@ func (r *request) describeEvent(address addr.Instance, event store.Event) api.Hi
 	default:
 		entry.Attributes = r.visible(attrs.Diff(address.Resource, event.Before, event.After))
 	}
+
 	return entry
 }
 
-// requireKnown tells a wrong address from one whose history has been pruned.
-func (s *Server) requireKnown(r *request, head model.Snapshot, address addr.Instance) error {
+// requireInstance returns an error, with suggestions, unless the head holds an instance.
+func (s *Server) requireInstance(r *request, head model.Snapshot, address addr.Instance) error {
 	if err := head.RequireRows(); err != nil {
 		return err
 	}
-	if objects, _, err := s.store.ReadInstance(r.ctx, head, address); err != nil || len(objects) > 0 {
+
+	objects, _, err := s.store.ReadInstance(r.ctx, head, address)
+	if err != nil {
 		return err
 	}
-	return s.repairs.NotFound(r.ctx, address, head)
+	if len(objects) == 0 {
+		return s.repairs.NotFound(r.ctx, address, head)
+	}
+	return nil
+}
+
+// diffCursor pins the later version, so that the pages of a diff against the head fit together while others write.
+type diffCursor struct {
+	To string
+	// Block is the last block of the page before.
+	Block string
 }
 
 func (s *Server) diff(r *request) error {
@@ -140,21 +201,27 @@ func (s *Server) diff(r *request) error {
 	if err != nil {
 		return err
 	}
-	type cursor struct{ To, Block string }
-	p, err := pageOf(r, cursor{To: r.gin.Query("to")})
+
+	page, err := readPage(r, diffCursor{To: r.gin.Query("to")})
 	if err != nil {
 		return err
 	}
-	to, err := r.rowsAt(p.after.To)
+	to, err := r.rowsAt(page.after.To)
 	if err != nil {
 		return err
 	}
-	body, err := s.repairs.Diff(r.ctx, from, to, p.after.Block, p.limit)
+
+	body, err := s.repairs.Diff(r.ctx, from, to, page.after.Block, page.limit)
+	if err != nil {
+		return err
+	}
+
 	if body.Next != "" {
-		body.Next = cursorFor(cursor{strconv.FormatInt(to.Number, 10), body.Next})
+		body.Next = cursorFor(diffCursor{To: strconv.FormatInt(to.Number, 10), Block: body.Next})
 	}
 	for i := range body.Changes {
 		body.Changes[i].Attributes = r.visible(body.Changes[i].Attributes)
 	}
-	return reply(r, body, err)
+
+	return reply(r, body)
 }

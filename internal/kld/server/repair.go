@@ -4,28 +4,27 @@ import (
 	"kld/internal/api"
 )
 
-// holdWholeState pays for a repair that reads some copies of the whole state into memory.
-func (s *Server) holdWholeState(r *request, copies int64) error {
-	head, err := s.store.Head(r.ctx, r.state)
-	if err != nil {
-		return err
-	}
-	return r.holdMemory(copies * head.Bytes)
-}
-
 func (s *Server) rollback(r *request) error {
 	query, err := readExactJSON[api.RollbackRequest](r)
 	if err != nil {
 		return err
 	}
-	if err = r.checkAddresses(len(query.Addresses)); err == nil && query.WholeState {
-		err = s.holdWholeState(r, 2)
+	if err := r.checkAddresses(len(query.Addresses)); err != nil {
+		return err
 	}
+
+	if query.WholeState {
+		// The head and the target version are in memory together.
+		if err := r.holdWholeState(2); err != nil {
+			return err
+		}
+	}
+
+	report, err := s.repairs.Rollback(r.ctx, r.state, query, r.caller.Actor)
 	if err != nil {
 		return err
 	}
-	report, err := s.repairs.Rollback(r.ctx, r.state, query, r.caller.Actor)
-	return reply(r, report, err)
+	return reply(r, report)
 }
 
 func (s *Server) keepSave(r *request) error {
@@ -33,8 +32,12 @@ func (s *Server) keepSave(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	id, err := s.store.Keep(r.ctx, r.state, file, r.caller.Actor)
-	return reply(r, api.KeptSave{ID: id}, err)
+	if err != nil {
+		return err
+	}
+	return reply(r, api.KeptSave{ID: id})
 }
 
 func (s *Server) getKeptSave(r *request) error {
@@ -42,13 +45,15 @@ func (s *Server) getKeptSave(r *request) error {
 	if err != nil {
 		return err
 	}
-	if err := s.holdWholeState(r, 1); err != nil {
+	if err := r.holdWholeState(1); err != nil {
 		return err
 	}
+
 	kept, err := s.store.Kept(r.ctx, r.state, id)
 	if err != nil {
 		return err
 	}
+
 	if err := s.auditRead(r, "recovery "+id.String()); err != nil {
 		return err
 	}
@@ -68,13 +73,20 @@ func (s *Server) mergeKeptSave(r *request) error {
 	if err != nil {
 		return err
 	}
+
 	query, err := readExactJSON[api.MergeRequest](r)
 	if err != nil {
 		return err
 	}
-	if err := s.holdWholeState(r, 3); err != nil {
+
+	// The save, the version that it started from and the head are in memory together.
+	if err := r.holdWholeState(3); err != nil {
 		return err
 	}
+
 	report, err := s.repairs.Merge(r.ctx, r.state, id, query, r.caller.Actor)
-	return reply(r, report, err)
+	if err != nil {
+		return err
+	}
+	return reply(r, report)
 }

@@ -16,42 +16,55 @@ import (
 	"kld/pkg/model"
 )
 
+// Below this many bytes, compressing costs more time than it saves.
+const compressFrom = 16 << 10
+
 // fail is the one place where an error becomes a status.
 func (s *Server) fail(c *gin.Context, err error) {
 	known, ok := errors.AsType[*model.Error](err)
 	if !ok {
 		known = &model.Error{Code: "internal", Message: "kld failed; its log has the cause", Cause: err}
 	}
+
+	// The log gets the cause or the code, and never the message, which may quote what the client sent.
 	if known.Cause != nil {
 		_ = c.Error(known.Cause)
 	} else {
 		_ = c.Error(errors.New(known.Code))
 	}
+
+	// A state that stops half-way must not arrive as a complete reply.
 	if c.Writer.Written() {
-		// A state that stops half-way must not arrive as a complete reply.
 		panic(http.ErrAbortHandler)
 	}
+
+	// stream may have promised gzip before it failed.
 	c.Writer.Header().Del("Content-Encoding")
+
 	switch known.Kind {
 	case model.Unauthenticated:
 		c.Header("WWW-Authenticate", `Bearer realm="kld"`)
 	case model.Throttled, model.Unavailable:
 		c.Header("Retry-After", "2")
 	}
+
 	if known.Code == model.CodeReserved {
 		s.metrics.ReservationConflicts.Inc()
 	}
+
 	c.AbortWithStatusJSON(api.StatusOf(known.Kind), api.ErrorReply{Error: known})
 }
 
-// done answers with an empty object, unless there is an error.
-func (r *request) done(err error) error { return reply(r, struct{}{}, err) }
-
-// reply answers with JSON, unless there is an error.
-func reply[T any](r *request, body T, err error) error {
+// done ends a handler that has nothing to say: it returns err if there is one, and else answers with an empty object.
+func (r *request) done(err error) error {
 	if err != nil {
 		return err
 	}
+	return reply(r, struct{}{})
+}
+
+// reply answers with JSON.
+func reply[T any](r *request, body T) error {
 	text, err := json.Marshal(body)
 	if err != nil {
 		return err
@@ -59,14 +72,21 @@ func reply[T any](r *request, body T, err error) error {
 	return r.send(append(text, '\n'))
 }
 
-// Below this, compressing costs more time than it saves.
-const compressFrom = 16 << 10
+// orEmpty makes a list without items marshal as [], and not as null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
 
+// send answers with JSON that is marshalled already.
 func (r *request) send(body []byte) error {
 	compress := len(body) >= compressFrom && r.acceptsGzip()
 	if !compress {
 		r.gin.Header("Content-Length", strconv.Itoa(len(body)))
 	}
+
 	return r.stream(compress, func(out io.Writer) error {
 		_, err := out.Write(body)
 		return err
@@ -75,7 +95,9 @@ func (r *request) send(body []byte) error {
 
 func (r *request) acceptsGzip() bool {
 	for encoding := range strings.SplitSeq(r.gin.GetHeader("Accept-Encoding"), ",") {
-		if name, weight, _ := strings.Cut(strings.ReplaceAll(encoding, " ", ""), ";q="); strings.EqualFold(name, "gzip") {
+		name, weight, _ := strings.Cut(strings.ReplaceAll(encoding, " ", ""), ";q=")
+		if strings.EqualFold(name, "gzip") {
+			// A weight of zero, as in gzip;q=0.0, is a refusal.
 			return weight == "" || strings.Trim(weight, "0.") != ""
 		}
 	}
@@ -87,18 +109,23 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
-// stream answers with what write produces. The status is sent with its first bytes.
+// stream answers with what write produces. The status is sent with the first bytes,
+// so an error before them still reaches the client as an error.
 func (r *request) stream(compress bool, write func(io.Writer) error) error {
 	r.gin.Header("Content-Type", "application/json")
 	r.gin.Header("Cache-Control", "no-store")
+
 	out := &pacedWriter{out: r.gin.Writer, pace: r.newPace()}
 	if !compress {
 		return write(out)
 	}
+
 	r.gin.Header("Content-Encoding", "gzip")
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
 	compressor.Reset(out)
+
+	// Closing after a failure would make a part of the state a valid gzip stream.
 	if err := write(compressor); err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,130 +13,209 @@ import (
 	"kld/pkg/store"
 )
 
-// place is the cursor of a listing. It pins the version, so that pages fit together while others write.
-type place struct {
+// statesPerQuery is how many heads a search fetches at a time. It goes on until its page is full or no state is left.
+const statesPerQuery = 200
+
+// instanceCursor is a place in a list of instances. It pins the version, so that pages fit together while others write.
+type instanceCursor struct {
 	State   string
 	Version int64
 	store.Position
 }
 
-type placed struct {
+// listedInstance is an instance with its place in the list.
+type listedInstance struct {
 	model.InstanceSummary
-	place place
+	cursor instanceCursor
 }
 
-func (r *request) seesValues() bool { return access.SeesValues(r.caller, r.state.Environment) }
+func cursorOf(instance listedInstance) instanceCursor { return instance.cursor }
 
-func (r *request) instanceFilter() (filter store.InstanceFilter, err error) {
-	filter = store.InstanceFilter{Type: r.gin.Query("type"), Provider: r.gin.Query("provider"), Pattern: r.gin.Query("address")}
-	module := r.gin.Query("module")
-	if module != "" && !strings.HasPrefix(module, "module.") {
-		module = "module." + module
+func summariesOf(instances []listedInstance) []model.InstanceSummary {
+	summaries := make([]model.InstanceSummary, len(instances))
+	for i, instance := range instances {
+		summaries[i] = instance.InstanceSummary
 	}
-	if filter.Module, err = addr.ParseModuleInstance(module); err != nil {
-		return filter, badParam("%v", err)
-	}
-	var tests []func([]byte) bool
-	for _, condition := range r.gin.QueryArray("attribute") {
-		// Whether a guess matches would tell the value.
-		if err := access.RequireRole(r.caller, r.state.Environment, model.Read); err != nil {
-			return filter, err
-		}
-		path, value, ok := strings.Cut(condition, "=")
-		if !ok || path == "" {
-			return filter, badParam("an attribute filter is written PATH=VALUE, as in tags.team=web")
-		}
-		if path == "id" {
-			filter.ID = value
-		}
-		tests = append(tests, attrs.Matcher(path, value))
-	}
-	if len(tests) > 0 {
-		filter.Match = func(object statefile.Object) bool {
-			return !slices.ContainsFunc(tests, func(matches func([]byte) bool) bool { return !matches(object.Body) })
-		}
-	}
-	return filter, nil
+	return summaries
 }
 
-func (s *Server) instancesIn(r *request, state model.Snapshot, filter store.InstanceFilter, after store.Position, limit int) ([]placed, error) {
-	listed, err := s.store.Instances(r.ctx, state, filter, after, limit)
-	found := make([]placed, len(listed))
-	for i, item := range listed {
-		found[i] = placed{item.InstanceSummary, place{state.Name, state.Number, item.Position}}
-	}
-	return found, err
-}
-
-func pageOfInstances(r *request, fetch func(filter store.InstanceFilter, after place, limit int) ([]placed, error)) (api.Resources, error) {
-	filter, err := r.instanceFilter()
-	if err != nil {
-		return api.Resources{}, err
-	}
-	found, next, err := paged(r, place{}, func(item placed) place { return item.place },
-		func(after place, limit int) ([]placed, error) { return fetch(filter, after, limit) })
-	body := api.Resources{Resources: make([]model.InstanceSummary, len(found)), Page: api.Page{Next: next}}
-	for i, item := range found {
-		body.Resources[i] = item.InstanceSummary
-	}
-	return body, err
-}
-
+// listResources lists the instances of one state.
 func (s *Server) listResources(r *request) error {
 	if err := r.requireFilters("type", "module", "provider", "address", "attribute", "at"); err != nil {
 		return err
 	}
-	var state model.Snapshot
-	body, err := pageOfInstances(r, func(filter store.InstanceFilter, after place, limit int) (_ []placed, err error) {
+
+	filter, err := r.instanceFilter()
+	if err != nil {
+		return err
+	}
+
+	var version int64
+	fetch := func(after instanceCursor, limit int) ([]listedInstance, error) {
 		at := r.gin.Query("at")
 		if after.Version > 0 {
 			at = strconv.FormatInt(after.Version, 10)
 		}
-		if state, err = r.rowsAt(at); err != nil {
+
+		snapshot, err := r.rowsAt(at)
+		if err != nil {
 			return nil, err
 		}
-		return s.instancesIn(r, state, filter, after.Position, limit)
-	})
-	body.Version = state.Number
-	return reply(r, body, err)
-}
 
-// searchResources lists across the heads of an environment's states.
-func (s *Server) searchResources(r *request) error {
-	if err := cmp.Or(r.requireFilters("type", "module", "provider", "address", "attribute"), s.store.RequireEnvironment(r.ctx, r.state.Environment)); err != nil {
+		version = snapshot.Number
+		return s.instancesIn(r, snapshot, filter, after.Position, limit)
+	}
+	instances, page, err := paged(r, instanceCursor{}, cursorOf, fetch)
+	if err != nil {
 		return err
 	}
+
+	return reply(r, api.Resources{Version: version, Resources: summariesOf(instances), Page: page})
+}
+
+// searchResources lists instances across the heads of an environment's states.
+func (s *Server) searchResources(r *request) error {
+	if err := r.requireFilters("type", "module", "provider", "address", "attribute"); err != nil {
+		return err
+	}
+	if err := r.requireEnvironment(); err != nil {
+		return err
+	}
+
+	filter, err := r.instanceFilter()
+	if err != nil {
+		return err
+	}
+
 	var skipped []string
-	body, err := pageOfInstances(r, func(filter store.InstanceFilter, after place, limit int) (found []placed, err error) {
-		var states []model.Snapshot
-		if after.State != "" {
-			resumed, err := s.store.At(r.ctx, model.StateName{Environment: r.state.Environment, Name: after.State}, after.Version)
-			if err != nil {
-				return nil, err
-			}
-			states = append(states, resumed)
+	fetch := func(after instanceCursor, limit int) (found []listedInstance, err error) {
+		found, skipped, err = s.searchStates(r, filter, after, limit)
+		return found, err
+	}
+	instances, page, err := paged(r, instanceCursor{}, cursorOf, fetch)
+	if err != nil {
+		return err
+	}
+
+	return reply(r, api.Resources{Resources: summariesOf(instances), Skipped: skipped, Page: page})
+}
+
+// searchStates goes through the states in the order of their names, until it has found limit instances.
+// It also names the states on its way whose resources kld cannot see.
+func (s *Server) searchStates(r *request, filter store.InstanceFilter, after instanceCursor, limit int) (found []listedInstance, skipped []string, err error) {
+	var queue []model.Snapshot
+
+	// The state in which the page before ended comes first, at the version that it had then.
+	if after.State != "" {
+		resumed, err := s.store.At(r.ctx, model.StateName{Environment: r.state.Environment, Name: after.State}, after.Version)
+		if err != nil {
+			return nil, nil, err
 		}
-		for len(found) < limit {
-			if len(states) == 0 {
-				if states, err = s.store.States(r.ctx, r.state.Environment, after.State, false, 200); len(states) == 0 {
-					return found, err
-				}
-			}
-			if states[0].RequireRows() != nil {
-				skipped = append(skipped, states[0].Name)
-			}
-			more, err := s.instancesIn(r, states[0], filter, after.Position, limit-len(found))
+		queue = append(queue, resumed)
+	}
+
+	for len(found) < limit {
+		if len(queue) == 0 {
+			queue, err = s.store.States(r.ctx, r.state.Environment, after.State, false, statesPerQuery)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			for _, item := range more {
-				item.State = states[0].Name
-				found = append(found, item)
+			if len(queue) == 0 {
+				break
 			}
-			after, states = place{State: states[0].Name}, states[1:]
 		}
-		return found, nil
-	})
-	body.Skipped = skipped
-	return reply(r, body, err)
+
+		snapshot := queue[0]
+		queue = queue[1:]
+		if snapshot.RequireRows() != nil {
+			skipped = append(skipped, snapshot.Name)
+		}
+
+		instances, err := s.instancesIn(r, snapshot, filter, after.Position, limit-len(found))
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, instance := range instances {
+			instance.State = snapshot.Name
+			found = append(found, instance)
+		}
+
+		// The next state is read from its start.
+		after = instanceCursor{State: snapshot.Name}
+	}
+
+	return found, skipped, nil
+}
+
+func (s *Server) instancesIn(r *request, snapshot model.Snapshot, filter store.InstanceFilter, after store.Position, limit int) ([]listedInstance, error) {
+	stored, err := s.store.Instances(r.ctx, snapshot, filter, after, limit)
+	if err != nil {
+		return nil, err
+	}
+
+	instances := make([]listedInstance, len(stored))
+	for i, instance := range stored {
+		instances[i] = listedInstance{
+			InstanceSummary: instance.InstanceSummary,
+			cursor:          instanceCursor{State: snapshot.Name, Version: snapshot.Number, Position: instance.Position},
+		}
+	}
+	return instances, nil
+}
+
+// instanceFilter reads the filters of a list of instances from the query.
+func (r *request) instanceFilter() (store.InstanceFilter, error) {
+	modulePath := r.gin.Query("module")
+	if modulePath != "" && !strings.HasPrefix(modulePath, "module.") {
+		modulePath = "module." + modulePath
+	}
+	module, err := addr.ParseModuleInstance(modulePath)
+	if err != nil {
+		return store.InstanceFilter{}, badParam("%v", err)
+	}
+
+	filter := store.InstanceFilter{
+		Type:     r.gin.Query("type"),
+		Provider: r.gin.Query("provider"),
+		Pattern:  r.gin.Query("address"),
+		Module:   module,
+	}
+
+	conditions := r.gin.QueryArray("attribute")
+	if len(conditions) == 0 {
+		return filter, nil
+	}
+
+	// Whether a guess matches would give the value away.
+	if err := access.RequireRole(r.caller, r.state.Environment, model.Read); err != nil {
+		return store.InstanceFilter{}, err
+	}
+	return withAttributes(filter, conditions)
+}
+
+// withAttributes narrows a filter to the instances that meet every condition, each written PATH=VALUE.
+func withAttributes(filter store.InstanceFilter, conditions []string) (store.InstanceFilter, error) {
+	var matchers []func(body []byte) bool
+	for _, condition := range conditions {
+		path, value, ok := strings.Cut(condition, "=")
+		if !ok || path == "" {
+			return filter, badParam("an attribute filter is written PATH=VALUE, as in tags.team=web")
+		}
+
+		// The database can look up an id, which spares reading every instance.
+		if path == "id" {
+			filter.ID = value
+		}
+		matchers = append(matchers, attrs.Matcher(path, value))
+	}
+
+	filter.Match = func(object statefile.Object) bool {
+		for _, matches := range matchers {
+			if !matches(object.Body) {
+				return false
+			}
+		}
+		return true
+	}
+	return filter, nil
 }

@@ -6,27 +6,35 @@ import (
 	"kld/internal/kld/access"
 )
 
+// route says who may call a method on a path, and which handler answers.
 type route struct {
-	method, path string
-	rule         access.Rule
-	serve        func(*request) error
+	method string
+	path   string
+	rule   access.Rule
+	serve  func(*request) error
 }
 
 // routes is the whole API. docs/openapi.yaml must list the same.
 func (s *Server) routes() []route {
 	const (
-		get, post, put, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
+		get    = http.MethodGet
+		post   = http.MethodPost
+		put    = http.MethodPut
+		remove = http.MethodDelete
 
 		state       = "/v1/states/:environment/:state"
 		apply       = state + "/applies/:apply"
 		recovery    = state + "/recoveries/:recovery"
 		environment = "/v1/environments/:environment"
 	)
+
 	return []route{
+		// Monitoring.
 		{get, "/healthz", access.Public, s.health},
 		{get, "/readyz", access.Public, s.readiness},
 		{get, "/metrics", access.Public, s.scrape},
 
+		// The HTTP backend of the binaries, and a state's versions.
 		{get, state, access.Read, s.getState},
 		{post, state, access.Write, s.postState},
 		{remove, state, access.Admin, s.deleteState},
@@ -39,12 +47,14 @@ func (s *Server) routes() []route {
 		{get, state + "/versions", access.View, s.listVersions},
 		{get, state + "/versions/:version", access.Read, s.getVersion},
 
+		// Plans.
 		{post, state + "/closure", access.View, s.closure},
 		{post, state + "/slice", access.Read, s.slice},
 		{post, state + "/survey", access.Read, s.survey},
 		{post, state + "/plans", access.Read, s.reportPlan},
 		{post, state + "/origins", access.Write, s.recordOrigins},
 
+		// Applies.
 		{get, state + "/applies", access.View, s.listApplies},
 		{post, state + "/applies", access.Write, s.beginApply},
 		{post, apply + "/heartbeat", access.Write, s.renewApply},
@@ -54,6 +64,7 @@ func (s *Server) routes() []route {
 		{post, apply + "/lock", access.UseSlice, s.lockSlice},
 		{remove, apply + "/lock", access.UseSlice, s.unlockSlice},
 
+		// Inspection and repair.
 		{get, state + "/resources", access.View, s.listResources},
 		{get, state + "/resource", access.View, s.getResource},
 		{get, state + "/history", access.View, s.history},
@@ -64,6 +75,7 @@ func (s *Server) routes() []route {
 		{remove, recovery, access.Write, s.dismissKeptSave},
 		{post, recovery + "/merge", access.Write, s.mergeKeptSave},
 
+		// Environments, members, tokens and the audit trail.
 		{get, "/v1/whoami", access.SignedIn, s.whoami},
 		{get, "/v1/environments", access.SignedIn, s.listEnvironments},
 		{post, "/v1/environments", access.Operator, s.createEnvironment},

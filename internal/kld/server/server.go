@@ -1,14 +1,21 @@
 // Package server is kld's HTTP API.
+//
+// routes.go lists every route with its access rule and its handler. A request passes through
+// three layers: observe logs and times it, guard checks its token against the route's rule, and
+// the handler answers it. A handler reads its input through the methods of request, calls the
+// store or a service, and ends with reply, stream or an error. fail turns an error into a status.
+//
+// To add a route, put its bodies in package api, write a handler, list it in routes.go,
+// and describe it in docs/openapi.yaml.
+//
+// "The binaries" are terraform and tofu, whose HTTP backend is one of this server's clients.
+// The other words are explained in package api.
 package server
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
-	"runtime/debug"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,21 +30,42 @@ import (
 	"kld/pkg/store"
 )
 
-// Limits bounds what a client may ask of a daemon. docs/operating.md explains each one.
+// Limits bounds what a client may ask of a daemon. docs/operating.md gives the flag of each one.
 type Limits struct {
-	Body, InFlight                int64
-	Depth, Objects                int
-	Addresses, Page, FailedLogins int
-	ClientTimeout, Lease          time.Duration
+	// Body is the most bytes in one request, after decompression.
+	Body int64
+	// InFlight is the most bytes that all large requests together hold in memory.
+	InFlight int64
+	// Depth is the deepest nesting of JSON in a state.
+	Depth int
+	// Objects is the most resources, instances and outputs in a state.
+	Objects int
+	// Addresses is the most addresses in one request.
+	Addresses int
+	// Page is the most items on a page of a list.
+	Page int
+	// FailedLogins is the most wrong tokens a minute from one network address.
+	FailedLogins int
+	// ClientTimeout is how long a client may stall while it sends or receives.
+	ClientTimeout time.Duration
+	// Lease is how long the reservations of an apply last without a heartbeat.
+	Lease time.Duration
 }
 
 // DefaultLimits lie above what users are known to bring.
 var DefaultLimits = Limits{
-	Body: 1 << 30, InFlight: 2 << 30, Depth: 1000, Objects: 5_000_000,
-	Addresses: 250_000, Page: 10_000, FailedLogins: 100, ClientTimeout: 30 * time.Second, Lease: time.Minute,
+	Body:          1 << 30,
+	InFlight:      2 << 30,
+	Depth:         1000,
+	Objects:       5_000_000,
+	Addresses:     250_000,
+	Page:          10_000,
+	FailedLogins:  100,
+	ClientTimeout: 30 * time.Second,
+	Lease:         time.Minute,
 }
 
-// Server answers requests. It holds nothing that matters: any daemon can serve any request.
+// Server answers requests. All that must last is in the database, so any daemon can serve any request.
 type Server struct {
 	store   *store.Store
 	graphs  *graphcache.Cache
@@ -45,8 +73,10 @@ type Server struct {
 	auth    *access.Authenticator
 	metrics *metrics.Metrics
 	limits  Limits
+
 	// memory is the budget of bytes that large requests share.
 	memory *semaphore.Weighted
+
 	rules  map[routeKey]access.Rule
 	engine *gin.Engine
 }
@@ -56,19 +86,29 @@ type routeKey struct{ method, path string }
 // New returns a Server.
 func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTokens, instruments *metrics.Metrics, limits Limits) *Server {
 	gin.SetMode(gin.ReleaseMode)
+
 	s := &Server{
-		store: db, graphs: graphs, repairs: repair.Service{Store: db, Graphs: graphs}, metrics: instruments, limits: limits,
-		auth:   access.NewAuthenticator(db, operator, limits.FailedLogins),
-		memory: semaphore.NewWeighted(limits.InFlight), rules: map[routeKey]access.Rule{}, engine: gin.New(),
+		store:   db,
+		graphs:  graphs,
+		repairs: repair.Service{Store: db, Graphs: graphs},
+		auth:    access.NewAuthenticator(db, operator, limits.FailedLogins),
+		metrics: instruments,
+		limits:  limits,
+		memory:  semaphore.NewWeighted(limits.InFlight),
+		rules:   map[routeKey]access.Rule{},
+		engine:  gin.New(),
 	}
-	// The binaries follow a redirect with GET, and take its 200 for a lock or a write.
+
+	// The binaries follow a redirect with GET, and would take its 200 for a lock or a write.
 	s.engine.RedirectTrailingSlash = false
+
 	s.engine.Use(s.observe, s.guard)
 	for _, route := range s.routes() {
-		s.rules[routeKey{route.method, route.path}] = route.rule
+		s.rules[routeKey{method: route.method, path: route.path}] = route.rule
 		s.engine.Handle(route.method, route.path, s.handle(route.serve))
 	}
 	s.engine.NoRoute(s.handle(noRoute))
+
 	return s
 }
 
@@ -80,105 +120,89 @@ type request struct {
 	ctx    context.Context
 	server *Server
 	caller model.Caller
-	state  model.StateName
+	// state comes from the path. It has no Name on an environment's route, and is empty on a route that names neither.
+	state model.StateName
 	// held is this request's share of the memory budget.
 	held int64
 }
 
 const callerKey = "caller"
 
+// callerOf returns whom guard has authenticated, or the zero Caller.
 func callerOf(c *gin.Context) model.Caller {
 	value, _ := c.Get(callerKey)
 	caller, _ := value.(model.Caller)
 	return caller
 }
 
-// guard runs before any body is read. A route without a rule admits nobody.
+// guard authenticates the caller and applies the route's rule, before any body is read.
+// A route without a rule admits nobody.
 func (s *Server) guard(c *gin.Context) {
-	rule := s.rules[routeKey{c.Request.Method, c.FullPath()}]
+	rule := s.rules[routeKey{method: c.Request.Method, path: c.FullPath()}]
 	if c.FullPath() == "" {
+		// No route matches, and only a caller with a token is told so.
 		rule = access.SignedIn
 	}
 	if rule.IsPublic() {
 		return
 	}
+
 	address, _, _ := net.SplitHostPort(c.Request.RemoteAddr)
 	caller, err := s.auth.Authenticate(c.Request, address)
-	if err == nil {
-		c.Set(callerKey, caller)
-		err = rule.Allow(caller, c.Param("environment"), c.Param("apply"))
-	}
 	if err != nil {
+		s.fail(c, err)
+		return
+	}
+
+	// This comes before the rule, so that the log names a caller who is refused.
+	c.Set(callerKey, caller)
+
+	if err := rule.Allow(caller, c.Param("environment"), c.Param("apply")); err != nil {
 		s.fail(c, err)
 	}
 }
 
+// handle adapts a handler to gin.
 func (s *Server) handle(serve func(*request) error) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		r := &request{gin: c, ctx: c.Request.Context(), server: s, caller: callerOf(c),
-			state: model.StateName{Environment: c.Param("environment"), Name: c.Param("state")}}
-		defer r.releaseMemory()
-		for _, param := range c.Params {
-			// A version may be a time, and is checked where it is parsed.
-			if err := model.CheckName(param.Key, param.Value); err != nil && param.Key != "version" {
-				s.fail(c, err)
-				return
-			}
+		if err := checkPathNames(c.Params); err != nil {
+			s.fail(c, err)
+			return
 		}
+
+		r := &request{
+			gin:    c,
+			ctx:    c.Request.Context(),
+			server: s,
+			caller: callerOf(c),
+			state:  model.StateName{Environment: c.Param("environment"), Name: c.Param("state")},
+		}
+		defer r.releaseMemory()
+
 		if err := serve(r); err != nil {
 			s.fail(c, err)
 		}
 	}
 }
 
-// observe logs and times every request. It logs neither path nor query, where a value or a pasted token may stand.
-func (s *Server) observe(c *gin.Context) {
-	began := time.Now()
-	// This bounds how long a refused client can dawdle over the body that nobody reads.
-	if c.Request.ContentLength != 0 {
-		_ = http.NewResponseController(c.Writer).SetReadDeadline(began.Add(s.limits.ClientTimeout))
-	}
-	defer func() {
-		failure := recover()
-		if failure != nil && failure != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
-			slog.Error("panic", "value", fmt.Sprint(failure), "stack", string(debug.Stack()))
+func checkPathNames(params gin.Params) error {
+	for _, param := range params {
+		// A version may be a time, and is checked where it is parsed.
+		if param.Key == "version" {
+			continue
 		}
-		s.record(c, time.Since(began), failure != nil)
-		if failure != nil {
-			panic(http.ErrAbortHandler)
+		if err := model.CheckName(param.Key, param.Value); err != nil {
+			return err
 		}
-	}()
-	c.Next()
-}
-
-func (s *Server) record(c *gin.Context, took time.Duration, aborted bool) {
-	method, route, status := c.Request.Method, c.FullPath(), c.Writer.Status()
-	if aborted {
-		status = http.StatusInternalServerError
 	}
-	if route == "" {
-		method, route = "other", "other"
-	}
-	s.metrics.Requests.WithLabelValues(method, route, strconv.Itoa(status)).Observe(took.Seconds())
-	level := slog.LevelInfo
-	if status >= 500 {
-		level = slog.LevelError
-	} else if !strings.HasPrefix(route, "/v1/") && status < 400 {
-		level = slog.LevelDebug
-	}
-	fields := []slog.Attr{slog.String("method", method), slog.String("route", route),
-		slog.String("state", fmt.Sprintf("%.200s/%.200s", c.Param("environment"), c.Param("state"))),
-		slog.Int("status", status), slog.Duration("took", took), slog.String("actor", callerOf(c).Actor), slog.String("from", c.Request.RemoteAddr)}
-	if failure := c.Errors.Last(); failure != nil {
-		fields = append(fields, slog.String("error", failure.Error()))
-	}
-	slog.LogAttrs(c.Request.Context(), level, "request", fields...)
+	return nil
 }
 
 func noRoute(r *request) error {
-	// To the binaries a 404 would mean an empty state, and a plan to create everything.
+	// To the binaries a 404 would mean an empty state, and so a plan to create everything.
 	if strings.Contains(strings.ToLower(r.gin.Request.URL.Path), "state") {
-		return model.Errorf(model.Invalid, "no_route", "no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
+		return model.Errorf(model.Invalid, "no_route",
+			"no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
 	}
 	return model.Errorf(model.NotFound, "no_route", "no such route")
 }
