@@ -9,6 +9,7 @@ import (
 	"kld/pkg/addr"
 	"kld/pkg/closure"
 	"kld/pkg/model"
+	"kld/pkg/slice"
 	"kld/pkg/statefile"
 )
 
@@ -55,6 +56,8 @@ type ClosureRequest struct {
 	Direction closure.Direction `json:"direction,omitempty"`
 	// Exclude names blocks that the closure must leave out.
 	Exclude []addr.Block `json:"exclude,omitempty"`
+	// Keys leaves out the instances that it does not hold. It changes neither the blocks nor their edges.
+	Keys slice.Keys `json:"keys,omitempty"`
 	// Depth is the most edges to follow from an address. Zero means no limit.
 	Depth int `json:"depth,omitempty"`
 	// Outputs are the root outputs that a slice should hold.
@@ -94,6 +97,8 @@ type Closure struct {
 	Blocks  []ClosureBlock `json:"blocks"`
 	// Omitted counts the blocks beyond the request's limit.
 	Omitted int `json:"omitted,omitempty"`
+	// Narrowed confirms that the request's keys were heeded. An older kld ignores them.
+	Narrowed bool `json:"narrowed,omitempty"`
 }
 
 // Slice is a closure together with a state file that holds its blocks.

@@ -57,6 +57,8 @@ type Claim struct {
 	// Writes are reserved exclusively, Reads shared. A full plan takes the lock instead.
 	Writes slice.Selection `json:"writes"`
 	Reads  slice.Selection `json:"reads"`
+	// Keys narrows the blocks of both Writes and Reads to some of their instances.
+	Keys slice.Keys `json:"keys,omitempty"`
 	// Checks are the declarations whose check results the apply replaces.
 	Checks []addr.Symbol `json:"checks,omitempty"`
 }
@@ -83,6 +85,8 @@ type Apply struct {
 type Unfinished struct {
 	ID     uuid.UUID       `json:"id"`
 	Writes slice.Selection `json:"writes"`
+	// Keys are those of its claim.
+	Keys slice.Keys `json:"keys,omitempty"`
 }
 
 // Recovery is a save that kld could not merge and has kept.
