@@ -14,7 +14,7 @@ import (
 const ModulesDir = ".kl-cut"
 
 // Mirror is a view of the file system in which only the root module's configuration files differ.
-// The root and each directory above it are real directories full of links, so any relative path finds its file.
+// The root and each directory above it, its levels, are real directories. Links in them lead to all else.
 type Mirror struct {
 	// Top stands for the root of the file system, and Root for the root module.
 	Top, Root string
@@ -23,42 +23,41 @@ type Mirror struct {
 	written  map[string]bool
 }
 
-// Mirror builds the mirror of a root module, whose path must be free of symbolic links.
+// Mirror builds the mirror of a root module, with links to everything.
 func (d Dir) Mirror(root string) (*Mirror, error) {
-	m := &Mirror{Top: d.Join("fs"), realRoot: root, written: map[string]bool{}}
-	m.Root = m.pathOf(root)
-	if err := os.MkdirAll(m.Root, 0o700); err != nil {
-		return nil, err
+	m, err := d.EmptyMirror(root)
+	if err == nil {
+		_, err = m.Link(Reach{Everything: true})
 	}
-	return m, m.levels(func(dir, below string) error {
-		entries, err := os.ReadDir(dir)
-		if err != nil && dir == root {
-			return err
-		}
-		for _, entry := range entries {
-			name := entry.Name()
-			if name == below || dir == root && (name == ModulesDir || config.IsConfigFile(name) && !entry.IsDir()) {
-				continue
-			}
-			if err := os.Symlink(filepath.Join(dir, name), filepath.Join(m.pathOf(dir), name)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return m, err
 }
 
-func (m *Mirror) pathOf(dir string) string {
-	return filepath.Join(m.Top, strings.TrimPrefix(dir, filepath.VolumeName(dir)))
+// EmptyMirror makes the levels of the mirror of a root module, whose path must be free of symbolic links.
+// They are empty until Write and Link.
+func (d Dir) EmptyMirror(root string) (*Mirror, error) {
+	top := d.Join("fs")
+	m := &Mirror{Top: top, Root: mirrored(top, root), realRoot: root, written: map[string]bool{}}
+	return m, os.MkdirAll(m.Root, 0o700)
 }
 
-// levels visits the real root and each directory above it, with the name of the level below.
-func (m *Mirror) levels(visit func(dir, below string) error) error {
-	for dir, below := m.realRoot, ""; ; dir, below = filepath.Dir(dir), filepath.Base(dir) {
-		if err := visit(dir, below); err != nil || dir == filepath.Dir(dir) {
-			return err
-		}
+// mirrored returns the place of a real directory in the mirror with a top.
+func mirrored(top, dir string) string {
+	return filepath.Join(top, strings.TrimPrefix(dir, filepath.VolumeName(dir)))
+}
+
+// level is the real root module, or a directory above it.
+type level struct {
+	dir string
+	// below is the name of the next level down, and "" in the root module.
+	below string
+}
+
+func levelsOf(root string) []level {
+	levels := []level{{dir: root}}
+	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		levels = append(levels, level{dir: filepath.Dir(dir), below: filepath.Base(dir)})
 	}
+	return levels
 }
 
 // Write replaces the configuration in the mirror with files, named relative to its root.
@@ -90,19 +89,24 @@ func (m *Mirror) Write(files map[string][]byte) error {
 	return nil
 }
 
-// CopyBack puts what providers created while planning, such as an archive, where a plain run would have left it.
+// CopyBack puts what providers that ran in the mirror have created, such as an archive, where a plain run would have left it.
 // What they wrote to existing files and directories went through the links already.
 func (m *Mirror) CopyBack() error {
-	return m.levels(func(dir, below string) error {
-		entries, err := os.ReadDir(m.pathOf(dir))
+	var failures []error
+	for _, level := range levelsOf(m.realRoot) {
+		dir := mirrored(m.Top, level.dir)
+		entries, err := os.ReadDir(dir)
+		failures = append(failures, err)
+
 		for _, entry := range entries {
 			name := entry.Name()
-			if entry.Type() != fs.ModeSymlink && name != below && (dir != m.realRoot || !m.written[name] && !config.IsConfigFile(name)) {
-				err = errors.Join(err, copyTree(filepath.Join(m.pathOf(dir), name), filepath.Join(dir, name)))
+			isCut := level.dir == m.realRoot && (m.written[name] || config.IsConfigFile(name))
+			if entry.Type() != fs.ModeSymlink && name != level.below && !isCut {
+				failures = append(failures, copyTree(filepath.Join(dir, name), filepath.Join(level.dir, name)))
 			}
 		}
-		return err
-	})
+	}
+	return errors.Join(failures...)
 }
 
 func copyTree(from, to string) error {
