@@ -2,7 +2,7 @@ export KLD_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kld-tools
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 2m
 
-.PHONY: build demo test test-short test-long fuzz lint bench dist clean
+.PHONY: build demo test test-short test-long fuzz lint bench bench-aws dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -43,6 +43,11 @@ lint:
 bench:
 	@scripts/tools.sh demo
 	go run ./bench $(BENCHFLAGS)
+
+# The real AWS provider against moto. It installs 2 GB.
+bench-aws:
+	@scripts/tools.sh aws
+	go run ./bench -aws $(BENCHFLAGS)
 
 dist:
 	scripts/dist.sh $(VERSION)

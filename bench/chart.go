@@ -8,7 +8,7 @@ import (
 	"kld/internal/ui"
 )
 
-// chart draws the time to plan a one-file edit on each light estate, to one linear scale.
+// chart draws the time to plan a one-file edit on each light estate, or on the one on AWS, to one linear scale.
 func (r *results) chart() string {
 	const width, left, barWidth, rowHeight = 720, 190, 450, 22
 	series := []struct{ name, label, colour string }{{fullPlan, "plan", "#9aa0a6"}, {targetPlan, "plan -target", "#e69f00"}, {reducedPlan, "kl plan -f", "#0072b2"}}
@@ -17,9 +17,15 @@ func (r *results) chart() string {
 		sizes   []int
 		longest float64
 	)
+
+	shape, what := "light", "instances"
+	if slices.ContainsFunc(r.Measurements, func(m measurement) bool { return m.Shape == awsShape }) {
+		shape, what = awsShape, "resources of the AWS provider"
+	}
+
 	for _, m := range r.Measurements {
 		for _, s := range series {
-			if m.Shape == "light" && m.Name == s.name {
+			if m.Shape == shape && m.Name == s.name {
 				longest, sizes = max(longest, m.Median), append(sizes, m.Instances)
 			}
 		}
@@ -27,12 +33,12 @@ func (r *results) chart() string {
 	y := 40
 	for _, size := range slices.Compact(sizes) {
 		y += rowHeight + 6
-		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s instances</text>`+"\n", y, ui.Count(size))
+		fmt.Fprintf(&body, `<text x="16" y="%d" font-weight="bold">%s %s</text>`+"\n", y, ui.Count(size), what)
 		for _, s := range series {
 			y += rowHeight
 			fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end" font-family="monospace">%s</text>`, left-10, y, s.label)
 			length, text := 0.0, "too slow to run"
-			if m, found := r.find(column{"light", size}, s.name); found {
+			if m, found := r.find(column{shape, size}, s.name); found {
 				m.Samples = 1
 				length, text = max(2, barWidth*m.Median/longest), m.String()
 			}

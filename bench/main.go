@@ -4,6 +4,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -28,6 +29,11 @@ type options struct {
 	out           string
 	runs, history int
 	slow          time.Duration
+
+	aws         bool
+	awsBinary   string
+	awsServices int
+	apiDelay    time.Duration
 }
 
 func parseOptions() (o options, err error) {
@@ -38,7 +44,19 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.runs, "runs", 5, "repeats of each slow measurement; quick ones get 100 times as many")
 	flag.IntVar(&o.history, "history", 1000, "versions of history for the aged state")
 	flag.DurationVar(&o.slow, "slow", 90*time.Second, "time for each slow baseline; 0 leaves them out")
+	flag.BoolVar(&o.aws, "aws", false, "measure plans and applies with the real AWS provider against moto, instead of generated estates")
+	flag.StringVar(&o.awsBinary, "aws-binary", lab.AnyBinary(), "with -aws: tofu or terraform")
+	flag.IntVar(&o.awsServices, "aws-services", 40, "with -aws: the number of services, of five resources each")
+	flag.DurationVar(&o.apiDelay, "api-delay", 0, "with -aws: a delay for each API call")
 	flag.Parse()
+
+	if o.awsServices < 0 || o.apiDelay < 0 {
+		return o, errors.New("-aws-services and -api-delay cannot be negative")
+	}
+	if o.aws && o.stateFile != "" {
+		return o, errors.New("-aws makes its own state, so it cannot go with -state")
+	}
+
 	for text := range strings.SplitSeq(*sizes, ",") {
 		size, err := strconv.Atoi(text)
 		if err != nil || size < 1 || size > 2_000_000 {
@@ -78,6 +96,26 @@ func main() {
 const largestPlanned = 100_000
 
 func run(ctx context.Context, o options) error {
+	l, err := lab.New()
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+
+	measure := measureEstates
+	if o.aws {
+		measure = measureAWS
+	}
+
+	results := &results{Machine: describeMachine(), Command: strings.Join(append([]string{"go run ./bench"}, os.Args[1:]...), " ")}
+	if err := measure(ctx, o, l, results); err != nil {
+		return err
+	}
+	return results.write(o.out)
+}
+
+// measureEstates takes each generated estate, or the user's own state, through every phase.
+func measureEstates(ctx context.Context, o options, l *lab.Lab, results *results) error {
 	var subjects []*subject
 	for _, shape := range o.shapes {
 		for _, size := range o.sizes {
@@ -89,12 +127,7 @@ func run(ctx context.Context, o options) error {
 	if o.stateFile != "" {
 		subjects = []*subject{{column: column{Shape: "own"}}}
 	}
-	l, err := lab.New()
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	results := &results{Machine: describeMachine(), Command: strings.Join(append([]string{"go run ./bench"}, os.Args[1:]...), " ")}
+
 	bar := progressbar.NewOptions(len(subjects)*len(phases), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetPredictTime(false),
 		progressbar.OptionSetVisibility(ui.IsTerminal(os.Stderr)), progressbar.OptionClearOnFinish())
 	for _, s := range subjects {
@@ -110,7 +143,7 @@ func run(ctx context.Context, o options) error {
 			_ = bar.Add(1)
 		}
 	}
-	return results.write(o.out)
+	return nil
 }
 
 var phases = []struct {

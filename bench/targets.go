@@ -13,7 +13,7 @@ type verdict struct {
 	Met      bool   `json:"met"`
 }
 
-// judge holds the light estates against the targets. Those whose figures were not measured are left out.
+// judge holds the light estates and the one on AWS against the targets. Those whose figures were not measured are left out.
 func (r *results) judge() (verdicts []verdict) {
 	on := func(instances int, name string) float64 {
 		if m, found := r.find(column{"light", instances}, name); found && !m.TimedOut {
@@ -37,6 +37,17 @@ func (r *results) judge() (verdicts []verdict) {
 			verdicts[len(verdicts)-1].Measured = times(value)
 		}
 	}
+	onAWS := func(name string) float64 {
+		m, found := r.last(func(m measurement) bool { return m.Shape == awsShape && m.Name == name })
+		if !found {
+			return math.NaN()
+		}
+		return m.Median
+	}
+	atMost("AWS: `kl plan -f`, against the floor", .25, onAWS(reducedPlan)/onAWS(floorPlan), times)
+	atMost("AWS: the same with an empty cache", 1, onAWS(coldPlan)/onAWS(floorPlan), times)
+	atMost("AWS: `kl apply -f`, against the floor", .35, onAWS(scopedApply)/onAWS(floorApply), times)
+
 	atMost("`kl plan -f`, against the floor", 3, large(reducedPlan)/large(floorPlan), times)
 	faster("`kl plan -f`, faster than `-target`", 50, large(targetPlan)/large(reducedPlan))
 	atMost("its traffic, against the trunk", .5, 100*large(reducedPlan+onTheWire)/large(stateSize), func(x float64) string { return fmt.Sprintf("%.2g%%", x) })

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Installs what is missing for one job: demo, test or lint.
+# Installs what is missing for one job: demo, test, aws or lint.
 # Programs from conda-forge go into $KLD_TOOLS and touch nothing else on the machine.
 set -eu
 
-job=${1:?usage: tools.sh demo|test|lint}
+job=${1:?usage: tools.sh demo|test|aws|lint}
 tools=${KLD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kld-tools}
 PATH=$tools/bin:$PATH:/usr/sbin
 
@@ -79,6 +79,21 @@ need_providers() {
 	printf 'provider_installation {\n  filesystem_mirror { path = "%s" }\n}\n' "$tools/plugins" >"$tools/cli.tfrc"
 }
 
+# These are large, and moto brings a Python, so they get a directory of their own and stay off the PATH.
+need_aws() (
+	others=$tools/plugins
+	tools=$tools/aws
+	[ -f "$tools/cli.tfrc" ] && exit
+	conda_install terraform-provider-aws moto flask flask-cors ||
+		fail "The AWS provider and moto come from conda-forge. Install micromamba, mamba or conda, and run this again."
+	# OpenTofu looks under a registry name of its own. Hard links spare a second gigabyte.
+	cd "$tools/plugins/registry.terraform.io"
+	find . -type d -exec mkdir -p ../registry.opentofu.org/{} \;
+	find . -type f -exec ln -f {} ../registry.opentofu.org/{} \;
+	printf 'provider_installation {\n  filesystem_mirror { path = "%s" }\n  filesystem_mirror { path = "%s" }\n}\n' \
+		"$tools/plugins" "$others" >"$tools/cli.tfrc"
+)
+
 has go || system_install golang-go golang go || fail "Install Go."
 
 case $job in
@@ -95,9 +110,14 @@ test)
 	has promtool || unpack_promtool || system_install promtool - prometheus || fail "Install promtool, which comes with Prometheus."
 	has pgbouncer || system_install pgbouncer pgbouncer pgbouncer || fail "Install PgBouncer."
 	;;
+aws)
+	need_postgres
+	need_providers
+	need_aws
+	;;
 lint)
 	[ -x "$tools/bin/golangci-lint" ] || conda_install golangci-lint || has golangci-lint || system_install - golangci-lint golangci-lint ||
 		fail "Install golangci-lint 2."
 	;;
-*) fail "usage: tools.sh demo|test|lint" ;;
+*) fail "usage: tools.sh demo|test|aws|lint" ;;
 esac
