@@ -121,6 +121,15 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Survey"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/presence:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Find which of some addresses hold anything
+      x-least-caller: view
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Presence"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Presence"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/plans:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     post:
@@ -577,6 +586,11 @@ components:
         orphan_outputs: {type: array, items: {type: string}}
         unfinished: {type: array, items: {type: object, properties: {id: {type: string}, writes: {$ref: "#/components/schemas/Selection"}}}}
         origins: {type: array, items: {$ref: "#/components/schemas/Origin"}}
+    Presence:
+      type: object
+      properties:
+        addresses: {type: array, items: {type: string}, description: "A missing key stands for every key"}
+        module_instances: {type: array, items: {type: string}, description: "A missing key means that the call has none"}
     PlanReport:
       type: object
       properties:

@@ -26,7 +26,7 @@ var leastCaller = map[string]string{
 	"anyone":    "GET /healthz, GET /readyz, GET /metrics",
 	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens",
 	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/diff, " +
-		"GET E/states, GET E/resources",
+		"GET E/states, GET E/resources, POST S/presence",
 	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, GET S/recoveries/:recovery",
 	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +

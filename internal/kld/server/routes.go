@@ -51,6 +51,7 @@ func (s *Server) routes() []route {
 		{post, state + "/closure", access.View, s.closure},
 		{post, state + "/slice", access.Read, s.slice},
 		{post, state + "/survey", access.Read, s.survey},
+		{post, state + "/presence", access.View, s.presence},
 		{post, state + "/plans", access.Read, s.reportPlan},
 		{post, state + "/origins", access.Write, s.recordOrigins},
 

@@ -1,4 +1,5 @@
 // Package survey finds orphans: the blocks that a state holds and a configuration does not declare.
+// Its Finder also tells whether a state holds anything at a given address.
 //
 // kl describes a configuration as a list of module sources, each given once however often
 // it is called. A source is known by its index in that list, and the root module's is 0.
