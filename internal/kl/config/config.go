@@ -117,6 +117,9 @@ type Decl struct {
 	// ModuleSource is the source of a call, where it is constant.
 	ModuleSource string
 
+	// BackendRefs are the references of the backend blocks in a terraform block.
+	BackendRefs []Ref
+
 	// From and To are the ends of a moved, removed or import block, relative to its module.
 	From, To addr.Target
 }

@@ -30,7 +30,7 @@ func applyEdits(text []byte, edits []edit) []byte {
 
 // Cut says what to keep of one module's source.
 type Cut struct {
-	// IsRoot keeps every variable, since -var on an undeclared one is an error. It drops a backend that is not plain.
+	// IsRoot keeps every variable, since -var on an undeclared one is an error.
 	IsRoot bool
 	Keeps  func(*Decl) bool
 	// KeepsArgument is asked about each argument of a call that is kept.
@@ -80,11 +80,10 @@ func (s *Source) cutFile(file *File, cut Cut) []byte {
 		}
 		for _, item := range piece.items {
 			switch d := piece.Decl; {
-			case d.Kind == Settings && item.Name == "backend" && cut.IsRoot && !s.BackendIsPlain(),
-				d.Kind == Variable && item.Name == "validation" && !cut.Keeps(d),
+			case d.Kind == Variable && item.Name == "validation" && !cut.Keeps(d),
 				d.Kind == Call && !cut.KeepsArgument(d, item.Name):
 				edits = append(edits, item.element.removal())
-			case d.Kind == Settings, d.Kind == Variable && item.Name != "validation", item.Name == "description" && d.Kind == Output:
+			case d.Kind == Settings && item.Name != "backend", d.Kind == Variable && item.Name != "validation", item.Name == "description" && d.Kind == Output:
 				// These are literal, even where JSON makes them look like templates.
 			default:
 				item.element.expressions(func(e expression) { edits = append(edits, s.relocate(e, cut)...) })
@@ -96,22 +95,6 @@ func (s *Source) cutFile(file *File, cut Cut) []byte {
 		dropStrayCommas(text)
 	}
 	return text
-}
-
-// BackendIsPlain reports whether the backend block can stay in a cut: it refers to
-// nothing and holds no secret. The binary then notices if it has changed since `init`.
-func (s *Source) BackendIsPlain() bool {
-	var settings []element
-	for _, decl := range s.Decls {
-		if backend := decl.Item("backend"); backend != nil && decl.Kind == Settings {
-			for _, block := range backend.element.blocks(1) {
-				settings = append(settings, block.children()...)
-			}
-		}
-	}
-	return len(settings) > 0 && !slices.ContainsFunc(settings, func(setting element) bool {
-		return setting.constant().IsNull() || slices.Contains([]string{"password", "headers", "client_private_key_pem"}, setting.name())
-	})
 }
 
 func forceCreateBeforeDestroy(blocks []addr.Block) []byte {

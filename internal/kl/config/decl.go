@@ -167,7 +167,11 @@ func (s *Source) readSetting(item *Item) error {
 		}
 	case "encryption":
 		s.Encryption = file.problem(reason.Encryption, at, "encrypt the database's storage instead, to get slices", "the configuration encrypts its state or plans, so kld cannot see inside them")
-	case "required_version", "backend", "cloud", "provider_meta", "experiments", "language", "edition", "compatible_with":
+	case "backend":
+		var backend Item
+		item.element.expressions(backend.note)
+		item.piece.Decl.BackendRefs = append(item.piece.Decl.BackendRefs, backend.Refs...)
+	case "required_version", "cloud", "provider_meta", "experiments", "language", "edition", "compatible_with":
 	default:
 		return file.problem(reason.UnknownConstruct, at, upgradeKl, "kl does not know the setting %q", item.Name)
 	}

@@ -189,6 +189,18 @@ func (s *Scope) wantOnly(block addr.Block, cause *Cause) {
 	}
 }
 
+// AddBackend adds the locals that a backend block refers to. The binary evaluates it, to see whether it still matches `init`.
+func (s *Scope) AddBackend() {
+	for _, node := range s.Graph.Root.Nodes {
+		for _, ref := range node.Decl.BackendRefs {
+			if local := s.Graph.Root.Lookup(ref.Symbol); local != nil && local.Is(config.Local) {
+				s.include(local, &Cause{Subject: local, Relation: "is read by the backend block"})
+			}
+		}
+	}
+	s.settle()
+}
+
 // AddRecorded adds a block that the state records as a dependency of one in the scope.
 func (s *Scope) AddRecorded(block, dependent addr.Block) {
 	s.want(block, &Cause{block, "is recorded as a dependency of", s.blocks[dependent]})
