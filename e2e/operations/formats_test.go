@@ -46,10 +46,10 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		must.Equal(t, must.Get(state.Applies(t.Context(), 0))(t).Applies[0].Versions, []int64{2})
 
 		// The plan inside applies only with the release of the binary that made it, so the test stops where kl's part ends.
-		manifest, plan, err := planfile.Read(filepath.Join(dir, "app.klplan"))
+		saved, err := planfile.Read(filepath.Join(dir, "app.klplan"))
 		must.OK(t, err)
-		must.Equal(t, fmt.Sprintf("%s %v %s", manifest.State, manifest.Claim.Writes, plan[:2]), "default/app {[terraform_data.app] [app]} PK")
-		must.Get(state.BeginApply(t.Context(), api.BeginApply{Claim: manifest.Claim, TokenHash: token.Hash("test")}))(t)
-		must.Hold(t, string(must.Get(daemon.Call(http.MethodGet, app+"/applies/"+manifest.Claim.ID.String()+"/state", nil))(t)), `"input":{"value":1,`)
+		must.Equal(t, fmt.Sprintf("%s %v %s", saved.State, saved.Claim.Writes, saved.Plan[:2]), "default/app {[terraform_data.app] [app]} PK")
+		must.Get(state.BeginApply(t.Context(), api.BeginApply{Claim: saved.Claim, TokenHash: token.Hash("test")}))(t)
+		must.Hold(t, string(must.Get(daemon.Call(http.MethodGet, app+"/applies/"+saved.Claim.ID.String()+"/state", nil))(t)), `"input":{"value":1,`)
 	}
 }

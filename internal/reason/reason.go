@@ -23,6 +23,7 @@ const (
 	UndoesApply         Code = "undoes-apply"
 	FileIgnored         Code = "file-ignored"
 	WholeBlock          Code = "whole-block"
+	NewState            Code = "new-state"
 )
 
 // Why a plan runs on the trunk.
@@ -43,7 +44,7 @@ const (
 // All lists every code.
 var All = []Code{
 	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents, UnfinishedApply,
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, NewState,
 	Requested, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 }

@@ -1,4 +1,4 @@
-// Package apply applies a plan: it takes the reservations, runs the real
+// Package apply applies a plan. It decides whether the plan may be applied, takes the reservations, runs the real
 // binary in the real directory against kld, and sees that nothing it created goes unrecorded.
 package apply
 
@@ -6,13 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"os/user"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"kld/internal/api"
@@ -25,19 +21,19 @@ import (
 	"kld/pkg/model"
 )
 
-// Applier applies plans in one workspace.
+// Applier applies plans in one workspace. Its methods interrupt the binary gracefully when their context ends,
+// and return a zero record if nothing was started.
 type Applier struct {
-	Workspace *workspace.Workspace
-	Binary    engine.Binary
-	State     client.State
-	Streams   ui.Streams
+	Workspace  *workspace.Workspace
+	Invocation *workspace.Invocation
+	Binary     engine.Binary
+	State      client.State
+	Guards     Guards
+
+	Streams ui.Streams
 	// Output takes the binary's standard output. It should be a file, which the binary
 	// then inherits: writing to a pipe would kill it, should kl die first.
 	Output io.Writer
-	// LockTimeout is how long to wait for what others hold.
-	LockTimeout time.Duration
-	// Args are further arguments for the binary.
-	Args []string
 }
 
 // ErrFailed says that the binary has reported a failure itself.
@@ -49,128 +45,124 @@ func Who() string {
 	if account, err := user.Current(); err == nil {
 		name = account.Username
 	}
+
 	host, _ := os.Hostname() // a courtesy
 	return name + "@" + host
 }
 
-// Apply applies the binary's saved plan at planFile. Ending ctx interrupts it gracefully.
-// The record is zero if nothing was started.
-func (a Applier) Apply(ctx context.Context, manifest planfile.Manifest, planFile string) (model.Apply, error) {
+// Proposal is a plan that has just been made and shown to the user.
+type Proposal struct {
+	planfile.Saved
+	HasChanges bool
+	// JSON is the document of `show -json`.
+	JSON []byte
+}
+
+// PlanAndApply calls propose for a plan, and applies it once it is approved.
+//
+// Whoever the apply has waited for has often changed what the plan read. If nobody approved that plan, another will
+// do, so it calls propose again for as long as the lock timeout lasts.
+func (a Applier) PlanAndApply(ctx context.Context, propose func(context.Context) (Proposal, error)) (model.Apply, error) {
 	if err := a.requireNoErroredState(); err != nil {
 		return model.Apply{}, err
 	}
-	claim, secret := manifest.Claim, token.New(model.ApplyToken)
-	lease, err := a.begin(ctx, api.BeginApply{Claim: claim, Who: Who(), TokenHash: token.Hash(secret)})
+
+	deadline := time.Now().Add(a.Invocation.LockTimeout)
+	lockTimeout := a.Invocation.LockTimeout
+	var firstPlan []byte
+
+	for {
+		proposal, err := propose(ctx)
+		if err != nil {
+			return model.Apply{}, err
+		}
+
+		if firstPlan == nil {
+			firstPlan = proposal.JSON
+		} else if err := checkReplanned(firstPlan, proposal.JSON); err != nil {
+			return model.Apply{}, err
+		}
+		if err := a.Guards.approve(ctx, proposal); err != nil {
+			return model.Apply{}, err
+		}
+
+		record, err := a.apply(ctx, proposal.Saved, lockTimeout)
+		if !model.HasCode(err, model.CodeStalePlan) || a.Guards.Ask != nil || lockTimeout == 0 {
+			return record, err
+		}
+
+		a.Streams.Notef("%s", err)
+		lockTimeout = max(0, time.Until(deadline))
+	}
+}
+
+// ApplySaved applies a plan from a file. Naming the file is the user's approval.
+func (a Applier) ApplySaved(ctx context.Context, saved planfile.Saved) (model.Apply, error) {
+	if err := a.Guards.checkSaved(saved, a.State.Name); err != nil {
+		return model.Apply{}, err
+	}
+	if err := checkTypedVariables(saved, a.Invocation); err != nil {
+		return model.Apply{}, err
+	}
+
+	a.Streams.Notef("%s", saved.Summary)
+	a.Streams.Notef("state: %s on %s", a.State.Name, a.State.Server)
+	return a.apply(ctx, saved, a.Invocation.LockTimeout)
+}
+
+// apply carries out a plan that has passed the guards.
+func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout time.Duration) (model.Apply, error) {
+	if err := a.requireNoErroredState(); err != nil {
+		return model.Apply{}, err
+	}
+	a.remindOfErroredSlices()
+
+	// All that can fail harmlessly comes before the reservations, since a plan can begin only once.
+	secret := token.New(model.ApplyToken)
+	prepared, err := a.prepare(ctx, saved, secret, lockTimeout)
 	if err != nil {
 		return model.Apply{}, err
 	}
+	defer prepared.dir.Remove()
+
+	claim := saved.Claim
+	lease, err := a.begin(ctx, api.BeginApply{Claim: claim, Who: Who(), TokenHash: token.Hash(secret)}, lockTimeout)
+	if err != nil {
+		return model.Apply{}, err
+	}
+
 	// From here on, an interrupt stops the binary but none of the bookkeeping.
 	steady := context.WithoutCancel(ctx)
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+
 	stopHeartbeats := a.keepAlive(steady, claim, lease, stop)
-	code, err := 0, a.State.RecordOrigins(running, model.Provenance{Origins: manifest.Creates})
-	if err == nil && !manifest.Empty {
-		code, err = a.runBinary(running, manifest, planFile, secret)
+	err = a.State.RecordOrigins(running, model.Provenance{Origins: saved.Creates})
+	if err == nil && !saved.Empty {
+		err = a.runBinary(running, prepared, saved.Manifest)
 	}
 	stopHeartbeats()
-	outcome := model.Succeeded
-	if err != nil || code != 0 {
-		outcome, err = model.Failed, cmp.Or(context.Cause(running), err, ErrFailed)
-		a.rescueErroredState(steady, claim)
+
+	if err == nil {
+		a.recordProvenance(steady, saved.Provenance)
+		return a.finish(steady, claim, api.FinishApply{Outcome: model.Succeeded, Resumes: saved.Resumes}), nil
 	}
-	if outcome == model.Failed && ctx.Err() != nil {
+
+	err = cmp.Or(context.Cause(running), err)
+	a.rescueErroredState(steady, claim)
+
+	outcome := model.Failed
+	if ctx.Err() != nil {
 		outcome = model.Interrupted
 	}
-	if outcome == model.Succeeded {
-		if err := persistently(func() error { return a.State.RecordOrigins(steady, manifest.Provenance) }); err != nil {
-			a.Streams.Notef("warning: the source files were not recorded (%s); `kl provenance record` makes up for it", err)
-		}
-	}
-	return a.finish(steady, claim, api.FinishApply{Outcome: outcome, Resumes: manifest.Resumes}), err
+	record := a.finish(steady, claim, api.FinishApply{Outcome: outcome, Resumes: saved.Resumes})
+	a.reportKeptSaves(steady, record)
+	return record, err
 }
 
-func (a Applier) begin(ctx context.Context, request api.BeginApply) (time.Duration, error) {
-	deadline, told := time.Now().Add(a.LockTimeout), false
-	for {
-		lease, err := a.State.BeginApply(ctx, request)
-		if model.KindOf(err) != model.Locked {
-			return lease, err
-		}
-		if !time.Now().Before(deadline) {
-			return 0, fmt.Errorf("%w; -lock-timeout waits for it", err)
-		}
-		if !told {
-			a.Streams.Notef("waiting: %s", err)
-			told = true
-		}
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case <-time.After(min(time.Until(deadline), 250*time.Millisecond+rand.N(250*time.Millisecond))):
-		}
-	}
-}
-
-// keepAlive renews the lease until the returned function is called. If the reservations are lost, it calls lost.
-func (a Applier) keepAlive(ctx context.Context, claim model.Claim, lease time.Duration, lost func(error)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		// Often enough that an abort is noticed soon, whatever the lease.
-		for ticks := time.Tick(max(min(lease/4, 3*time.Second), 10*time.Millisecond)); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-			attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
-			err := a.State.RenewApply(attempt, claim.ID)
-			cancel()
-			if kind := model.KindOf(err); kind == model.Conflict || kind == model.Unauthenticated || kind == model.Forbidden || model.HasCode(err, "apply_not_found") {
-				a.Streams.Notef("stopping: %s", err)
-				lost(err)
-				return
-			}
-		}
-	}()
-	return func() { cancel(); <-done }
-}
-
-func (a Applier) runBinary(ctx context.Context, manifest planfile.Manifest, planFile, secret string) (int, error) {
-	id, keepCredentials := manifest.Claim.ID.String(), manifest.ReadsRemoteState && a.Workspace.Backend.PasswordFromEnv
-	env := a.State.BackendEnv(a.State.URL("applies", id, "state"), a.State.URL("applies", id, "lock"), secret, keepCredentials)
-	if manifest.Claim.Mode == model.Full {
-		env = a.State.BackendEnv(a.State.URL()+"?apply="+id, a.State.URL("lock"), a.State.Token, keepCredentials)
-	}
-	diagnostics, err := relay(filepath.Dir(planFile), a.Streams.Err, manifest.ModuleDirs)
+func (a Applier) recordProvenance(ctx context.Context, provenance model.Provenance) {
+	err := persistently(func() error { return a.State.RecordOrigins(ctx, provenance) })
 	if err != nil {
-		return 0, err
-	}
-	defer diagnostics.close()
-	defer context.AfterFunc(ctx, func() { a.Streams.Notef("Waiting for %s to stop and save what it has done.", a.Binary.Name()) })()
-	args := slices.Concat([]string{"apply", "-input=false", "-lock=true", "-lock-timeout=" + a.LockTimeout.String()}, a.Args, []string{planFile})
-	return a.Binary.Run(ctx, engine.Run{Chdir: a.Workspace.Chdir, Args: args, Env: env, Stdout: a.Output, Stderr: diagnostics.writer})
-}
-
-func (a Applier) finish(ctx context.Context, claim model.Claim, report api.FinishApply) (record model.Apply) {
-	err := persistently(func() (err error) {
-		record, err = a.State.FinishApply(ctx, claim.ID, report)
-		return err
-	})
-	if err != nil {
-		a.Streams.Notef("warning: the outcome was not recorded (%s); any reservations end with their lease", err)
-		return model.Apply{ID: claim.ID, Mode: claim.Mode, Scope: claim.Scope, Outcome: report.Outcome}
-	}
-	return record
-}
-
-// persistently outlasts a restart of kld.
-func persistently(do func() error) error {
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(200 * time.Millisecond) {
-		if err := do(); !client.Transient(err) || time.Now().After(deadline) {
-			return err
-		}
+		a.Streams.Notef("warning: the source files were not recorded (%s); `kl provenance record` makes up for it", err)
 	}
 }

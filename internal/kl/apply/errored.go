@@ -2,9 +2,10 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"time"
 
 	"kld/pkg/model"
 	"kld/pkg/slice"
@@ -14,19 +15,43 @@ import (
 // erroredState is where the binary leaves a state that it could not save.
 func (a Applier) erroredState() string { return filepath.Join(a.Workspace.Root, "errored.tfstate") }
 
-func (a Applier) requireNoErroredState() error {
-	if _, err := os.Stat(a.erroredState()); err != nil {
-		return nil //nolint:nilerr // no file, no danger
-	}
-	return fmt.Errorf("%s is left from an earlier apply, and another failure would overwrite it; merge it with `kl recover errored.tfstate`, or move it away", a.erroredState())
+func (a Applier) hasErroredState() bool {
+	_, err := os.Stat(a.erroredState())
+	return err == nil
 }
 
-// rescueErroredState hands kld the slice that the binary could not. The file is removed only once kld has it.
-func (a Applier) rescueErroredState(ctx context.Context, claim model.Claim) {
+// leftErroredState reports whether there is an errored state that may be this apply's. There was none when it began,
+// but another scoped apply may be running in the same directory.
+func (a Applier) leftErroredState(claim model.Claim) bool {
+	if !a.hasErroredState() {
+		return false
+	}
+
 	file, err := statefile.ReadFile(a.erroredState())
-	if err != nil || file.Header.Lineage != slice.Lineage(claim.ID) {
+	if err != nil {
+		return true
+	}
+	owner, isSlice := slice.ParseLineage(file.Header.Lineage)
+	return !isSlice || owner == claim.ID
+}
+
+// rescueErroredState hands kld the slice that the binary could not, or else says where it is.
+// The file is removed only once kld has it.
+func (a Applier) rescueErroredState(ctx context.Context, claim model.Claim) {
+	if !a.leftErroredState(claim) {
 		return
 	}
+
+	file, err := statefile.ReadFile(a.erroredState())
+	if err != nil {
+		a.Streams.Notef("%s has left %s, which may be the only record of what this apply created. kl cannot read it: %s.", a.Binary.Name(), a.erroredState(), err)
+		return
+	}
+	if file.Header.Lineage != slice.Lineage(claim.ID) {
+		a.Streams.Notef("The state was not saved. What this apply created is in %s. `kl recover errored.tfstate` previews merging it.", a.erroredState())
+		return
+	}
+
 	const ignoreAdvice = "Do not follow the advice above to push errored.tfstate: it holds only a slice."
 	err = persistently(func() error { return a.State.SaveSlice(ctx, claim.ID, file) })
 	if err == nil {
@@ -34,6 +59,7 @@ func (a Applier) rescueErroredState(ctx context.Context, claim model.Claim) {
 		_ = os.Remove(a.erroredState())
 		return
 	}
+
 	// Under its own name, so that another apply in this directory cannot overwrite it.
 	kept := filepath.Join(a.Workspace.Root, "errored-"+claim.ID.String()[:8]+".tfstate")
 	if os.Rename(a.erroredState(), kept) != nil {
@@ -41,4 +67,43 @@ func (a Applier) rescueErroredState(ctx context.Context, claim model.Claim) {
 	}
 	a.Streams.Notef("%s It was not merged: %s.", ignoreAdvice, err)
 	a.Streams.Notef("What this apply created is in %s. `kl recover %s` previews merging it.", kept, filepath.Base(kept))
+}
+
+var erroredSliceName = regexp.MustCompile(`^errored-[0-9a-f]{8}\.tfstate$`)
+
+// remindOfErroredSlices warns of what earlier applies created and the state may lack. This apply could create it again.
+func (a Applier) remindOfErroredSlices() {
+	entries, _ := os.ReadDir(a.Workspace.Root) // the binary reports a directory that cannot be read
+	for _, entry := range entries {
+		if erroredSliceName.MatchString(entry.Name()) {
+			a.Streams.Notef("warning: %s is left from an earlier apply; `kl recover %[1]s` previews merging it, and then it can be deleted", entry.Name())
+		}
+	}
+}
+
+// reportKeptSaves tells of the saves of a failed apply that kld refused and kept. The binary shows only their status.
+func (a Applier) reportKeptSaves(ctx context.Context, record model.Apply) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+
+	status, err := a.State.Status(ctx)
+	if err != nil {
+		a.Streams.Notef("warning: kld may have kept a save of this apply, and cannot be asked (%s); `kl status` lists kept saves", err)
+		return
+	}
+
+	for _, kept := range status.Recoveries {
+		if isSaveOf(kept, record) {
+			a.Streams.Notef("kld refused a save of this apply (%s), and has kept it. `kl recover %s` previews merging it.", kept.Reason, kept.ID)
+		}
+	}
+}
+
+func isSaveOf(kept model.Recovery, record model.Apply) bool {
+	if kept.Apply != nil {
+		return *kept.Apply == record.ID
+	}
+
+	// A full apply saves under the binary's own lock, whose ID kl does not learn.
+	return record.Mode == model.Full && kept.Actor == record.Actor && !kept.CreatedAt.Before(record.StartedAt)
 }

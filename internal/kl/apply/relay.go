@@ -3,49 +3,79 @@ package apply
 import (
 	"bytes"
 	"io"
+	"math"
 	"os"
+	"regexp"
 	"time"
 
 	"kld/internal/kl/plan/planfile"
 )
 
-// diagnosticsRelay passes on the binary's standard error with the user's own paths in it.
+// relay passes on the binary's standard error with the user's own paths in it.
 // It goes through a file, because a pipe would kill the binary if kl died.
-type diagnosticsRelay struct {
-	writer     *os.File
-	stop, done chan struct{}
+type relay struct {
+	file *os.File
+	out  io.Writer
+	dirs planfile.ModuleDirs
+
+	// offset is how much of the file has been passed on.
+	offset   int64
+	sawError bool
+
+	stop chan struct{}
+	done chan struct{}
 }
 
-func relay(dir string, out io.Writer, dirs planfile.ModuleDirs) (*diagnosticsRelay, error) {
-	writer, err := os.CreateTemp(dir, "stderr-")
+func startRelay(path string, out io.Writer, dirs planfile.ModuleDirs) (*relay, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	r := &diagnosticsRelay{writer, make(chan struct{}), make(chan struct{})}
-	go func() {
-		defer close(r.done)
-		var offset int64
-		for last := false; !last; {
-			select {
-			case <-r.stop:
-				last = true
-			case <-time.After(100 * time.Millisecond):
-			}
-			text, _ := io.ReadAll(io.NewSectionReader(writer, offset, 1<<40)) // what could be read is passed on
-			if !last {
-				text = text[:bytes.LastIndexByte(text, '\n')+1]
-			}
-			offset += int64(len(text))
-			if len(text) > 0 {
-				_, _ = out.Write(dirs.Restore(text))
-			}
-		}
-	}()
+
+	r := &relay{file: file, out: out, dirs: dirs, stop: make(chan struct{}), done: make(chan struct{})}
+	go r.follow()
 	return r, nil
 }
 
-func (r *diagnosticsRelay) close() {
+func (r *relay) follow() {
+	defer close(r.done)
+
+	for {
+		select {
+		case <-r.stop:
+			r.pass(r.unread())
+			return
+		case <-time.After(100 * time.Millisecond):
+			// Only whole lines, so that no path is cut in two.
+			text := r.unread()
+			r.pass(text[:bytes.LastIndexByte(text, '\n')+1])
+		}
+	}
+}
+
+func (r *relay) unread() []byte {
+	text, _ := io.ReadAll(io.NewSectionReader(r.file, r.offset, math.MaxInt64-r.offset)) // what could be read is passed on
+	return text
+}
+
+// errorHeading matches the first line of one of the binary's errors, with or without its colours and its margin.
+var errorHeading = regexp.MustCompile(`(?m)^(\x1b\[\d*m|│ ?| )*Error: `)
+
+func (r *relay) pass(text []byte) {
+	if len(text) == 0 {
+		return
+	}
+
+	r.offset += int64(len(text))
+	r.sawError = r.sawError || errorHeading.Match(text)
+	_, _ = r.out.Write(r.dirs.Restore(text))
+}
+
+// close passes on the rest, and reports whether the binary has printed an error.
+func (r *relay) close() (sawError bool) {
 	close(r.stop)
 	<-r.done
-	_ = r.writer.Close()
+
+	_ = r.file.Close()
+	return r.sawError
 }

@@ -10,7 +10,6 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
-	"kld/internal/kl/engine"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -60,14 +59,8 @@ func (a *app) newDoctor() *cobra.Command {
 }
 
 func (s session) diagnose(ctx context.Context) (d diagnosis) {
-	binary, err := engine.Find()
-	var described string
-	if err == nil {
-		if described = binary.Version() + " at " + binary.Path; binary.Version() == "" {
-			err = fmt.Errorf("%s is neither OpenTofu nor Terraform", binary.Path)
-		}
-	}
-	d.add("binary", described, err)
+	binary, err := s.findBinary(ctx)
+	d.add("binary", fmt.Sprintf("%s at %s", binary.Version, binary.Path), err)
 	initialised := d.add("backend", "initialised in "+s.workspace.DataDir, s.workspace.RequireInitialised())
 	state, err := s.connectState()
 	if err != nil {

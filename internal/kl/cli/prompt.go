@@ -13,6 +13,7 @@ import (
 
 	"kld/internal/textfile"
 	"kld/internal/ui"
+	"kld/pkg/model"
 )
 
 func (a *app) readToken(ctx context.Context, server string) (string, error) {
@@ -55,8 +56,9 @@ func untilInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte,
 	}
 }
 
-func (a *app) askApproval(ctx context.Context) error {
-	_, _ = fmt.Fprint(a.Err, "\nApply this plan? Only 'yes' will be accepted: ")
+func (a *app) askApproval(ctx context.Context, state model.StateName) error {
+	_, _ = fmt.Fprintf(a.Err, "\nApply this plan to %s? Only 'yes' will be accepted: ", state)
+
 	answer, err := untilInterrupted(ctx, func() ([]byte, error) { return bufio.NewReader(a.In).ReadBytes('\n') })
 	if err != nil || strings.TrimSpace(string(answer)) != "yes" {
 		return errors.New("the apply was cancelled")

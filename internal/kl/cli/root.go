@@ -14,6 +14,7 @@ import (
 
 	"kld/internal/kl/apply"
 	"kld/internal/kl/plan"
+	"kld/internal/kl/plan/runner"
 	"kld/internal/ui"
 	"kld/internal/version"
 )
@@ -48,7 +49,7 @@ func Main(args []string, streams ui.Streams) int {
 	root := a.newRoot()
 	root.SetArgs(withDoubleDashes(root, args))
 	err := root.ExecuteContext(ctx)
-	if failure, ok := errors.AsType[*plan.Failure](err); ok {
+	if failure, ok := errors.AsType[*runner.Failure](err); ok {
 		_, _ = a.binaryOutput().Write(failure.Text)
 		_, _ = a.Err.Write(failure.Diagnostics)
 		return exitFailed
@@ -78,7 +79,8 @@ func (a *app) newRoot() *cobra.Command {
 with the real tofu or terraform, and queries and repairs single resources.
 
 It finds the state as the binary would. The token is KL_TOKEN, else what kl login
-stored, else the backend's password. The binary is KL_IAC_BIN, else tofu, else terraform.
+stored, else the backend's password. The binary is KL_IAC_BIN, else whichever of
+tofu and terraform initialised the directory.
 
 Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 interrupted.`,
 		Example:       "  kl plan -f network.tf\n  kl apply -f network.tf\n  kl query history aws_vpc.main",

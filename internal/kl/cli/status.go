@@ -11,6 +11,7 @@ import (
 	"kld/internal/api"
 	"kld/internal/kl/client"
 	"kld/internal/kl/plan"
+	"kld/internal/kl/workspace"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -102,10 +103,11 @@ func (a *app) newProvenance() *cobra.Command {
 		Example: "  kl provenance record",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := a.newPlanner()
+			p, err := a.newPlanner(cmd.Context(), workspace.Plan, nil)
 			if err != nil {
 				return err
 			}
+			defer p.Invocation.Close()
 			graph, err := p.Load()
 			if err != nil {
 				return err

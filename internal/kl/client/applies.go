@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/google/uuid"
@@ -63,29 +62,4 @@ func (s State) Merge(ctx context.Context, id uuid.UUID, query api.MergeRequest) 
 // Dismiss takes a kept save off the list.
 func (s State) Dismiss(ctx context.Context, id uuid.UUID) error {
 	return errorOf(change[none](ctx, s.Client, http.MethodDelete, s.path("recoveries", id.String()), none{}))
-}
-
-// BackendEnv returns the variables that point the binary's HTTP backend at an address on this server.
-// It keeps trying for about two minutes, so that an apply outlives a restart of kld.
-// With keepCredentials the user's own stay, for terraform_remote_state, which reads the same variables.
-func (c *Client) BackendEnv(address, lockAddress, token string, keepCredentials bool) map[string]string {
-	env := map[string]string{
-		"TF_HTTP_ADDRESS": address, "TF_HTTP_UPDATE_METHOD": "",
-		"TF_HTTP_LOCK_ADDRESS": lockAddress, "TF_HTTP_LOCK_METHOD": http.MethodPost,
-		"TF_HTTP_UNLOCK_ADDRESS": lockAddress, "TF_HTTP_UNLOCK_METHOD": http.MethodDelete,
-	}
-	for name, value := range map[string]string{"TF_HTTP_RETRY_MAX": "40", "TF_HTTP_RETRY_WAIT_MAX": "3"} {
-		if os.Getenv(name) == "" {
-			env[name] = value
-		}
-	}
-	for name, value := range map[string]string{"CA_CERTIFICATE": c.CACert, "CERTIFICATE": c.ClientCert, "PRIVATE_KEY": c.ClientKey} {
-		if value != "" {
-			env["TF_HTTP_CLIENT_"+name+"_PEM"] = value
-		}
-	}
-	if !keepCredentials {
-		env["TF_HTTP_USERNAME"], env["TF_HTTP_PASSWORD"] = "kl", token
-	}
-	return env
 }

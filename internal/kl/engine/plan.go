@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"archive/zip"
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"kld/pkg/addr"
-	"kld/pkg/statefile"
 )
 
 // Change is the part of a resource's change that scoping needs.
@@ -32,7 +29,7 @@ type Change struct {
 // Moved reports whether the instance changes its address.
 func (c Change) Moved() bool { return c.Previous != addr.Instance{} && c.Previous != c.Address }
 
-// Matters reports whether anything happens to the instance.
+// Matters reports whether anything happens to the instance. An action that kl does not know matters.
 func (c Change) Matters() bool {
 	// OpenTofu lists the opening of an ephemeral resource in every plan.
 	if c.Address.Resource.Block().Mode() == addr.Ephemeral {
@@ -44,12 +41,18 @@ func (c Change) Matters() bool {
 // Does reports whether an action is among those of the change.
 func (c Change) Does(action tfjson.Action) bool { return slices.Contains(c.Change.Actions, action) }
 
+// Replaces reports whether a new object takes the place of one that is destroyed or forgotten, in either order.
+func (c Change) Replaces() bool { return c.Does(tfjson.ActionCreate) && len(c.Change.Actions) > 1 }
+
 // Verb describes the change in a word or two.
 func (c Change) Verb() string {
-	switch actions := c.Change.Actions; {
-	case actions.Replace():
+	actions := c.Change.Actions
+	switch {
+	case c.Replaces():
 		return "replace"
-	case !actions.NoOp() && len(actions) > 0:
+	case len(actions) == 0:
+		return "change"
+	case !actions.NoOp():
 		return string(actions[0])
 	case c.Moved():
 		return "move"
@@ -57,13 +60,23 @@ func (c Change) Verb() string {
 	return "import"
 }
 
+// OutputChange is what happens to an output of the root module.
+type OutputChange struct {
+	Actions tfjson.Actions `json:"actions"`
+}
+
 // Plan is the outline of `show -json`. The library's own type would also decode every value.
 type Plan struct {
-	Changes []Change `json:"resource_changes"`
-	Drift   []Change `json:"resource_drift"`
-	Outputs map[string]struct {
-		Actions tfjson.Actions `json:"actions"`
-	} `json:"output_changes"`
+	Changes []Change                `json:"resource_changes"`
+	Drift   []Change                `json:"resource_drift"`
+	Outputs map[string]OutputChange `json:"output_changes"`
+	// Errored is set if planning failed. The binary saves such a plan all the same.
+	Errored bool `json:"errored"`
+
+	// Only Terraform writes these.
+	Applyable   bool       `json:"applyable"`
+	Invocations []struct{} `json:"action_invocations"`
+	Deferred    []struct{} `json:"deferred_changes"`
 }
 
 // ParsePlan reads the output of ShowJSON.
@@ -75,39 +88,47 @@ func ParsePlan(text []byte) (*Plan, error) {
 	return &plan, nil
 }
 
+// HasChanges reports what -detailed-exitcode would, were no wrapper to hide it. Drift counts only with -refresh-only.
+func (p *Plan) HasChanges(refreshOnly bool) bool {
+	if p.Applyable || len(p.Invocations) > 0 || len(p.Deferred) > 0 || refreshOnly && len(p.Drift) > 0 {
+		return true
+	}
+
+	for _, output := range p.Outputs {
+		if !output.Actions.NoOp() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.Changes, Change.Matters)
+}
+
 // ValuesHold reports whether some text occurs in the output of ShowJSON, other than in its copy of the configuration.
 func ValuesHold(plan []byte, text string) bool {
 	occurrences := bytes.Count(plan, []byte(text))
 	return occurrences > 0 && occurrences > strings.Count(gjson.GetBytes(plan, "configuration").Raw, text)
 }
 
-// RefreshedState returns the state that a saved plan will start from. Unlike the
-// JSON, it shows the bookkeeping that an apply rewrites without any change.
-func RefreshedState(planFile string) (*statefile.File, error) {
-	archive, err := zip.OpenReader(planFile)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = archive.Close() }()
-	member, err := archive.Open("tfstate")
-	if err != nil {
-		return nil, err
-	}
-	return statefile.Read(member, statefile.Widest)
-}
+// VariableValues turns the output of ShowJSON into a JSON variable file with the values that the plan was made with,
+// defaults included. It leaves out the ephemeral variables, which only OpenTofu's plans mark.
+func VariableValues(plan []byte) json.RawMessage {
+	values := map[string]json.RawMessage{}
 
-// Holds reports whether any part of a saved plan holds some text. An encrypted plan shows nothing.
-func Holds(plan []byte, text string) bool {
-	archive, err := zip.NewReader(bytes.NewReader(plan), int64(len(plan)))
-	if err != nil {
-		return false
-	}
-	return slices.ContainsFunc(archive.File, func(file *zip.File) bool {
-		member, err := file.Open()
-		if err != nil {
-			return false
+	planned := gjson.GetBytes(plan, "variables").Map()
+	if len(planned) > 0 {
+		declared := gjson.GetBytes(plan, "configuration.root_module.variables").Map()
+		for name, variable := range planned {
+			if declared[name].Get("ephemeral").Bool() {
+				continue
+			}
+
+			// A nil message is written as null.
+			values[name] = nil
+			if value := variable.Get("value"); value.Exists() {
+				values[name] = json.RawMessage(value.Raw)
+			}
 		}
-		content, _ := io.ReadAll(member) // what could be read is what a reader would see
-		return bytes.Contains(content, []byte(text))
-	})
+	}
+
+	text, _ := json.Marshal(values) // each part was JSON before
+	return text
 }

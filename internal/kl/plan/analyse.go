@@ -60,9 +60,7 @@ func (r *run) analyse(ctx context.Context) error {
 	if encryption := r.graph.Root.Source.Encryption; encryption != nil && fallback == nil {
 		fallback = encryption
 	}
-	if request.VarFiles, err = r.varFiles(); err != nil {
-		return err
-	}
+	request.VarFiles = r.varFiles()
 	request.Stored, err = r.survey(ctx, request.Paths)
 	if model.HasCode(err, model.CodeOpaqueState) {
 		request.Stored.Unknown = true

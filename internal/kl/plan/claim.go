@@ -30,7 +30,6 @@ func (r *run) claim(state *statefile.File, plan *engine.Plan) error {
 		if c.Does(tfjson.ActionCreate) || c.Change.Importing != nil {
 			created[c.Address.Resource.Block()] = true
 		}
-		r.result.ReadsRemoteState = r.result.ReadsRemoteState || isRemoteState(c.Address.Resource.Block())
 	}
 	claim, selection := &r.result.Claim, r.scope.Selection()
 	for _, block := range selection.Blocks {
@@ -51,11 +50,6 @@ func (r *run) claim(state *statefile.File, plan *engine.Plan) error {
 	r.result.Empty = claim.Writes.Empty() && !r.result.HasChanges
 	r.noteDeclarations(created)
 	return nil
-}
-
-func isRemoteState(block addr.Block) bool {
-	_, resourceType, _ := block.Parts()
-	return resourceType == "terraform_remote_state"
 }
 
 func hasEphemeralVariables(graph *refgraph.Graph) bool {

@@ -7,13 +7,10 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -21,8 +18,8 @@ import (
 	"kld/internal/kl/client"
 	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
-	"kld/internal/kl/engine/scratch"
 	"kld/internal/kl/plan/planfile"
+	"kld/internal/kl/plan/runner"
 	"kld/internal/kl/plan/scope"
 	"kld/internal/kl/workspace"
 	"kld/internal/reason"
@@ -37,19 +34,20 @@ type Options struct {
 	Targets      []addr.Target
 	ChangedSince string
 	Replace      []addr.Instance
-	// Variables are -var and -var-file arguments, in the user's order. Args are further arguments for the binary.
-	Variables, Args []string
-	Destroy         bool
-	Strict, Full    bool
-	// TextOnly spares a full plan the time of `show -json`. Its Result has no JSON and cannot be applied.
+	Destroy      bool
+	Strict, Full bool
+	// FailOn are the reasons that make a plan a Refusal.
+	FailOn []reason.Code
+	// TextOnly spares a full plan the time of `show -json`. Its Result may then have neither JSON nor HasChanges.
 	TextOnly bool
 }
 
 // Planner plans in one workspace.
 type Planner struct {
-	Workspace *workspace.Workspace
-	Binary    engine.Binary
-	State     client.State
+	Workspace  *workspace.Workspace
+	Invocation *workspace.Invocation
+	Binary     engine.Binary
+	State      client.State
 	// Announce, if set, hears of a fallback before the slow plan begins.
 	Announce func(reason.Reason)
 }
@@ -68,18 +66,20 @@ type Result struct {
 	Included []Explanation
 	PlanFile string
 
-	dir scratch.Dir
+	runner *runner.Runner
 }
 
 // Close removes the plan's scratch directory.
-func (r *Result) Close() { r.dir.Remove() }
+func (r *Result) Close() { r.runner.Close() }
 
-// Failure is a plan that the binary refused. Its output says why.
-type Failure struct {
-	Text, Diagnostics []byte
+// take makes an outcome of the binary the result.
+func (r *Result) take(outcome *runner.Outcome) {
+	r.Text = outcome.Text
+	r.Diagnostics = outcome.Diagnostics
+	r.JSON = outcome.JSON
+	r.HasChanges = outcome.HasChanges
+	r.PlanFile = outcome.PlanFile
 }
-
-func (f *Failure) Error() string { return "the plan failed" }
 
 // run is one call of Plan.
 type run struct {
@@ -94,11 +94,12 @@ type run struct {
 
 // Plan makes a plan. It changes neither the state nor the user's files.
 func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err error) {
-	if err := cmp.Or(p.Workspace.RequireInitialised(), refuseHiddenOptions()); err != nil {
+	if err := p.Workspace.RequireInitialised(); err != nil {
 		return nil, err
 	}
 	r := &run{Planner: p, Options: options, result: &Result{}}
-	if r.result.dir, err = scratch.New(); err != nil {
+	r.result.runner, err = runner.New(runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State})
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -106,7 +107,6 @@ func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err erro
 			r.result.Close()
 		}
 	}()
-	r.result.PlanFile = r.result.dir.Join("plan")
 	r.result.Manifest = planfile.Manifest{State: p.State.Name, Claim: model.Claim{ID: uuid.New(), Scope: options.describe()}}
 	if err = r.analyse(ctx); err == nil {
 		err = r.planSlice(ctx)
@@ -117,6 +117,16 @@ func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err erro
 	if err != nil {
 		return nil, err
 	}
+
+	if r.result.Claim.Version == 0 {
+		r.result.Reasons = append(r.result.Reasons, newState(p.State.Name))
+	}
+	for _, given := range r.result.Reasons {
+		if slices.Contains(options.FailOn, given.Code) {
+			return nil, refuseFor(given)
+		}
+	}
+
 	r.result.Summary = r.result.summary()
 	report := api.PlanReport{Mode: r.result.Claim.Mode}
 	for _, given := range r.result.Reasons {
@@ -138,6 +148,8 @@ func (r *run) fallBack(ctx context.Context, why reason.Reason) error {
 	switch {
 	case r.Strict:
 		return &Refusal{why, "refused: --strict allows no plan on the whole state"}
+	case slices.Contains(r.FailOn, why.Code):
+		return refuseFor(why)
 	case r.Destroy:
 		return &Refusal{why, "refused: a destroy that is not scoped would destroy everything; use the binary's own -destroy if you mean that"}
 	case r.Announce != nil:
@@ -147,17 +159,25 @@ func (r *run) fallBack(ctx context.Context, why reason.Reason) error {
 	return r.planTrunk(ctx)
 }
 
-// refuseHiddenOptions catches options that would change a plan's scope behind kl's back.
-func refuseHiddenOptions() error {
-	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_plan"} {
-		for _, arg := range strings.Fields(os.Getenv(name)) {
-			option, _, _ := strings.Cut(strings.TrimLeft(arg, `-"'`), "=")
-			if strings.Contains(arg[:min(2, len(arg))], "-") && slices.Contains(strings.Fields("destroy target target-file exclude exclude-file replace refresh-only invoke json"), option) {
-				return fmt.Errorf("%s holds -%s, which would change what kl plans; unset it, and give kl the option", name, option)
-			}
-		}
+func refuseFor(given reason.Reason) *Refusal {
+	return &Refusal{Reason: given, Because: fmt.Sprintf("refused: --fail-on names %s", given.Code)}
+}
+
+// newState warns of a plan against no state, since a mistyped name builds a second copy of everything.
+func newState(name model.StateName) reason.Reason {
+	return reason.Reason{
+		Code:    reason.NewState,
+		Message: fmt.Sprintf("warning: the state %s does not exist, so this plan starts from nothing and its apply creates the state", name),
+		Remedy:  "if it should exist, check the backend's address; `kl states` lists the names",
 	}
-	return nil
+}
+
+// replaceArgs are the binary's options for Replace.
+func (o Options) replaceArgs() (args []string) {
+	for _, instance := range o.Replace {
+		args = append(args, "-replace="+instance.String())
+	}
+	return args
 }
 
 func (o Options) describe() []string {

@@ -1,18 +1,17 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-
-	tfjson "github.com/hashicorp/terraform-json"
+	"strings"
 
 	"kld/internal/kl/config"
+	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
-	"kld/internal/kl/engine/scratch"
+	"kld/internal/kl/plan/runner"
 	"kld/internal/kl/plan/scope"
 	"kld/internal/reason"
 	"kld/pkg/addr"
@@ -22,27 +21,30 @@ import (
 
 // stage is where the rounds of a scoped plan run.
 type stage struct {
-	mirror *scratch.Mirror
-	server *sliceServer
+	mirrorTop string
 	// destruction is set in a scoped destroy.
 	destruction *scope.Destruction
 }
 
-func noScratch(err error) error {
-	return &reason.Reason{Code: reason.NoScratch, Message: fmt.Sprintf("the scratch directory cannot be set up: %v", err),
-		Remedy: "point TMPDIR at a file system with symbolic links; on Windows, turn on Developer Mode"}
+// asFallback turns the runner's errors that a plan on the trunk would not have into reasons.
+func asFallback(err error) error {
+	if _, ok := errors.AsType[*runner.NoScratchError](err); ok {
+		return &reason.Reason{Code: reason.NoScratch, Message: err.Error(),
+			Remedy: "point TMPDIR at a file system with symbolic links; on Windows, turn on Developer Mode"}
+	}
+	if errors.Is(err, runner.ErrScratchInValues) {
+		return &reason.Reason{Code: reason.PathSensitive, Message: err.Error(),
+			Remedy: "pass path.cwd or abspath(path.root) to what asks for the working directory"}
+	}
+	return err
 }
 
 func (r *run) planSlice(ctx context.Context) (err error) {
 	var b stage
-	if b.mirror, err = r.result.dir.Mirror(r.Workspace.Root); err != nil {
-		return noScratch(err)
+	if b.mirrorTop, err = r.result.runner.MirrorTop(); err != nil {
+		return asFallback(err)
 	}
-	defer func() { err = cmp.Or(err, b.mirror.CopyBack()) }()
-	if b.server, err = startSliceServer(); err != nil {
-		return noScratch(err)
-	}
-	defer b.server.stop()
+	r.scope.AddBackend()
 	if r.result.Claim.Mode = model.Reduced; slices.ContainsFunc(r.scope.Reasons, func(given reason.Reason) bool { return given.Code == reason.UnfinishedApply }) {
 		r.result.Claim.Mode = model.Widened
 	}
@@ -83,37 +85,52 @@ func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*engin
 	if err := r.scope.PathHazard(r.dirs(), r.Workspace.LinkedCwd()); err != nil {
 		return nil, err
 	}
-	cut, err := CutOf(r.scope, config.Relocation{Dirs: r.dirs(), Mirror: filepath.ToSlash(b.mirror.Top), Volume: filepath.VolumeName(r.Workspace.Root)})
+	cut, err := CutOf(r.scope, config.Relocation{Dirs: r.dirs(), Mirror: filepath.ToSlash(b.mirrorTop), Volume: filepath.VolumeName(r.Workspace.Root)})
 	if err != nil {
 		return nil, err
 	}
 	r.result.ModuleDirs = cut.Dirs
-	if !r.graph.Root.Source.BackendIsPlain() {
-		cut.Files["kl-backend-"+r.result.Claim.ID.String()[:8]+".tf.json"] = r.Workspace.Backend.BlankBlock()
-	}
-	dataDir := r.result.dir.Join("data")
-	if err := errors.Join(b.mirror.Write(cut.Files), r.Workspace.PrivateDataDir(dataDir, cut.Manifest)); err != nil {
-		return nil, noScratch(err)
-	}
-	b.server.serve(state)
-	command := engine.Run{Chdir: b.mirror.Root, Env: map[string]string{
-		"TF_DATA_DIR": dataDir, "TF_HTTP_ADDRESS": b.server.url, "TF_HTTP_LOCK_ADDRESS": "", "TF_HTTP_UNLOCK_ADDRESS": "",
-	}}
-	var extra []string
+	args := r.replaceArgs()
 	if b.destruction != nil {
-		if extra, err = r.destroyArgs(b.destruction, state); err != nil {
+		if args, err = r.destroyArgs(b.destruction, state); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.runPlan(ctx, command, extra); err != nil {
-		return nil, err
+	outcome, err := r.result.runner.PlanSlice(ctx, runner.Slice{
+		Files: cut.Files, Modules: cut.Manifest, ModuleDirs: cut.Dirs, State: state, Args: args, Types: typesOf(r.scope.Nodes()),
+	})
+	if err != nil {
+		return nil, asFallback(err)
 	}
-	plan, err := r.readPlan(ctx, command)
-	if err == nil && engine.ValuesHold(r.result.JSON, filepath.Base(r.result.dir.Path)) {
-		err = &reason.Reason{Code: reason.PathSensitive, Message: "a value in the plan holds the path of kl's scratch directory",
-			Remedy: "pass path.cwd or abspath(path.root) to what asks for the working directory"}
+	r.result.take(outcome)
+	return outcome.Plan, nil
+}
+
+// typesOf returns, sorted and never nil, the types of resources and their kin that some nodes name.
+func typesOf(nodes []*refgraph.Node) []string {
+	types := []string{}
+	for _, node := range nodes {
+		decl := node.Decl
+		if decl == nil {
+			continue
+		}
+		blocks := slices.Clone(decl.Blocks)
+		for _, end := range []addr.Target{decl.From, decl.To} {
+			if block, isBlock := end.Block(); isBlock {
+				blocks = append(blocks, block)
+			}
+		}
+		for _, block := range blocks {
+			_, resourceType, _ := block.Parts()
+			types = append(types, resourceType)
+		}
+		if decl.Kind == config.Action {
+			// Its symbol is action.TYPE.NAME.
+			types = append(types, strings.Split(decl.Symbol.String(), ".")[1])
+		}
 	}
-	return plan, err
+	slices.Sort(types)
+	return slices.Compact(types)
 }
 
 func changesOf(plan *engine.Plan) (changes []scope.Change) {
@@ -121,7 +138,7 @@ func changesOf(plan *engine.Plan) (changes []scope.Change) {
 		if !c.Matters() {
 			continue
 		}
-		change := scope.Change{Block: c.Address.Resource.Block(), Replaced: c.Does(tfjson.ActionCreate) && len(c.Change.Actions) > 1}
+		change := scope.Change{Block: c.Address.Resource.Block(), Replaced: c.Replaces()}
 		if c.Moved() {
 			change.MovedFrom, change.MovedTo = c.Previous.Resource.Module(), c.Address.Resource.Module()
 			changes = append(changes, scope.Change{Block: c.Previous.Resource.Block()})

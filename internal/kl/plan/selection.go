@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -128,26 +127,12 @@ func (s *selection) addChanged(ctx context.Context, r *run) (err error) {
 	return err
 }
 
-var varFileOption = regexp.MustCompile(`-var-file[= ]+["']?([^"'\s]+)`)
-
 // varFiles returns the variable files that the binary will load, in its order.
-func (r *run) varFiles() ([]string, error) {
-	entries, err := os.ReadDir(r.Workspace.Root)
-	var files []string
-	for _, entry := range entries {
-		if scope.IsAutoVarFile(entry.Name()) {
-			files = append(files, entry.Name())
+func (r *run) varFiles() (files []string) {
+	for _, source := range r.Invocation.Variables {
+		if source.IsFile() {
+			files = append(files, r.relative(source.Path))
 		}
 	}
-	rank := func(name string) int { return min(1, strings.Count(name, ".auto.")) }
-	slices.SortStableFunc(files, func(a, b string) int { return rank(a) - rank(b) })
-	for _, match := range varFileOption.FindAllStringSubmatch(os.Getenv("TF_CLI_ARGS")+" "+os.Getenv("TF_CLI_ARGS_plan"), -1) {
-		files = append(files, r.relative(r.Workspace.Abs(match[1])))
-	}
-	for _, arg := range r.Variables {
-		if file, ok := strings.CutPrefix(arg, "-var-file="); ok {
-			files = append(files, r.relative(r.Workspace.Abs(file)))
-		}
-	}
-	return files, err
+	return files
 }

@@ -3,12 +3,7 @@ package plan
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"net"
-	"net/http"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -78,36 +73,3 @@ func (r *run) recordedDependents(ctx context.Context, blocks []addr.Block, depth
 	reply, err := r.State.Closure(ctx, api.ClosureRequest{Addresses: targetsOf(blocks), Direction: closure.Dependents, Depth: depth})
 	return slices.DeleteFunc(reply.Blocks, func(block api.ClosureBlock) bool { return block.Why == api.Requested }), err
 }
-
-// sliceServer is the backend that the binary plans against. It is read-only, on
-// loopback, and under a secret path, since other users share the interface.
-type sliceServer struct {
-	url     string
-	content atomic.Pointer[[]byte]
-	server  *http.Server
-}
-
-func startSliceServer() (*sliceServer, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	path := "/" + rand.Text()
-	s := &sliceServer{url: "http://" + listener.Addr().String() + path}
-	s.server = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if content := s.content.Load(); r.Method == http.MethodGet && r.URL.Path == path && content != nil {
-			_, _ = w.Write(*content)
-		} else {
-			w.WriteHeader(http.StatusForbidden)
-		}
-	})}
-	go func() { _ = s.server.Serve(listener) }()
-	return s, nil
-}
-
-func (s *sliceServer) serve(file *statefile.File) {
-	content := file.Bytes()
-	s.content.Store(&content)
-}
-
-func (s *sliceServer) stop() { _ = s.server.Close() }

@@ -2,10 +2,11 @@ package plan
 
 import (
 	"context"
-	"slices"
+	"os"
 
 	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
+	"kld/internal/kl/plan/runner"
 	"kld/internal/kl/plan/scope"
 	"kld/pkg/model"
 )
@@ -21,36 +22,32 @@ func (r *run) planTrunk(ctx context.Context) error {
 	if status.Head != nil && status.Head.Exists() {
 		result.Claim.Version, result.Claim.Commit, result.Slice, result.Trunk = status.Head.Number, status.Head.Commit, status.Head.Size, status.Head.Size
 	}
-	result.ModuleDirs, result.ReadsRemoteState, result.EphemeralVariables = nil, r.graph == nil, false
+	result.ModuleDirs = nil
+	// A configuration that kl cannot read may have some.
+	result.EphemeralVariables = true
 	result.Resumes = nil
 	for _, apply := range r.unfinished {
 		result.Resumes = append(result.Resumes, apply.ID)
 	}
+	trunk := runner.Trunk{Args: r.replaceArgs(), TextOnly: r.TextOnly}
 	if r.graph != nil {
-		r.noteWholeConfiguration()
-	}
-	command := engine.Run{Chdir: r.Workspace.Chdir, Env: r.State.BackendEnv(r.State.URL(), "", r.State.Token, result.ReadsRemoteState && r.Workspace.Backend.PasswordFromEnv)}
-	command.Env["TF_DATA_DIR"] = result.dir.Join("data")
-	if err := r.Workspace.PrivateDataDir(command.Env["TF_DATA_DIR"], nil); err != nil {
-		return err
-	}
-	if err := r.runPlan(ctx, command, nil); err != nil || r.TextOnly {
-		return err
-	}
-	plan, err := r.readPlan(ctx, command)
-	if err == nil && r.Selects() {
-		r.findBeyond(plan)
-	}
-	return err
-}
-
-func (r *run) noteWholeConfiguration() {
-	r.result.Provenance, r.result.EphemeralVariables = Provenance(r.graph), hasEphemeralVariables(r.graph)
-	for _, module := range r.graph.Modules {
-		for _, node := range module.Nodes {
-			r.result.ReadsRemoteState = r.result.ReadsRemoteState || slices.ContainsFunc(node.Decl.Blocks, isRemoteState)
+		result.Provenance, result.EphemeralVariables = Provenance(r.graph), hasEphemeralVariables(r.graph)
+		var nodes []*refgraph.Node
+		for _, module := range r.graph.Modules {
+			nodes = append(nodes, module.Nodes...)
 		}
+		trunk.Types = typesOf(nodes)
+		trunk.Unencrypted = r.graph.Root.Source.Encryption == nil && os.Getenv("TF_ENCRYPTION") == ""
 	}
+	outcome, err := result.runner.PlanTrunk(ctx, trunk)
+	if err != nil {
+		return err
+	}
+	result.take(outcome)
+	if outcome.Plan != nil && r.Selects() {
+		r.findBeyond(outcome.Plan)
+	}
+	return nil
 }
 
 // findBeyond sorts a full plan's changes into those that the selection is known to reach, and the rest.

@@ -1,68 +1,80 @@
 package workspace
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
-// Settings returns the backend's settings that have no TF_HTTP_* variable. A saved plan carries them.
-func (b Backend) Settings() map[string]json.RawMessage {
-	settings := map[string]json.RawMessage{}
-	if b.SkipVerify {
-		settings["skip_cert_verification"] = json.RawMessage("true")
-	}
-	if len(b.Headers) > 0 {
-		settings["headers"], _ = json.Marshal(b.Headers) // a map of strings always marshals
-	}
-	return settings
+// DataDirView says how a private data directory differs from the real one.
+type DataDirView struct {
+	// Modules, unless nil, replaces modules.json.
+	Modules []byte
+	// Backend, unless nil, replaces all recorded settings of the backend. It maps their names to JSON values.
+	//
+	// The record keeps its hash. The binary therefore still refuses a backend block that has changed since
+	// `init`, and with one that has not, it uses these settings in place of the block's.
+	Backend map[string]json.RawMessage
 }
 
-// BlankBlock returns a configuration file whose backend leaves address and credentials to TF_HTTP_*.
-func (b Backend) BlankBlock() []byte {
-	settings, _ := json.Marshal(b.Settings()) // its values are valid JSON
-	literal := strings.NewReplacer("${", "$${", "%{", "%%{").Replace(string(settings))
-	return []byte(`{"terraform": {"backend": {"http": ` + literal + "}}}\n")
-}
-
-// PrivateDataDir fills dir with a view of the data directory that lets TF_HTTP_*
-// decide where the state is. The binary rewrites the backend record and copies
-// it, password and all, into saved plans, so it gets a blank one of its own.
-// A non-nil modules replaces modules.json.
-func (w *Workspace) PrivateDataDir(dir string, modules []byte) error {
+// PrivateDataDir replaces dir with a view of the data directory. The binary may rewrite the backend's record in it.
+func (w *Workspace) PrivateDataDir(dir string, view DataDirView) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
+
 	entries, err := os.ReadDir(w.DataDir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != recordName && (name != "modules" || modules == nil) {
-			if err := linkOrCopy(filepath.Join(w.DataDir, name), filepath.Join(dir, name), entry.IsDir()); err != nil {
-				return err
-			}
+		name := entry.Name()
+		if name == recordName || name == "modules" && view.Modules != nil {
+			continue
+		}
+		if err := linkOrCopy(filepath.Join(w.DataDir, name), filepath.Join(dir, name), entry.IsDir()); err != nil {
+			return err
 		}
 	}
-	if modules != nil {
+
+	if view.Modules != nil {
 		if err := os.Mkdir(filepath.Join(dir, "modules"), 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, "modules", "modules.json"), modules, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, "modules", "modules.json"), view.Modules, 0o600); err != nil {
 			return err
 		}
 	}
-	record, err := w.Backend.blankRecord()
+
+	text, err := json.Marshal(w.record.withSettings(view.Backend))
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, recordName), record, 0o600)
+	return os.WriteFile(filepath.Join(dir, recordName), text, 0o600)
+}
+
+// AdoptBackendHash takes the hash from a private data directory, in which the binary has found that the backend
+// block still means what `init` recorded. It reports whether the hash is new. The real record stays as it is.
+func (w *Workspace) AdoptBackendHash(dir string) (changed bool, err error) {
+	private, err := readRecord(filepath.Join(dir, recordName))
+	if err != nil {
+		return false, err
+	}
+
+	changed = private.Backend.Hash != w.record.Backend.Hash
+	w.record.Backend.Hash = private.Backend.Hash
+	return changed, nil
+}
+
+// withSettings relies on the binaries reading a setting that is absent as null.
+func (r record) withSettings(settings map[string]json.RawMessage) record {
+	if settings != nil {
+		r.Backend.Config = settings
+	}
+	return r
 }
 
 // linkOrCopy copies where links need a privilege, as on Windows.
@@ -73,29 +85,10 @@ func linkOrCopy(from, to string, isDir bool) error {
 	if isDir {
 		return os.CopyFS(to, os.DirFS(from))
 	}
+
 	text, err := os.ReadFile(from)
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(to, text, 0o600)
-}
-
-// blankRecord keeps the record's hash: while that matches the user's block, the binary takes the record's word.
-func (b Backend) blankRecord() ([]byte, error) {
-	var record, backend, config map[string]json.RawMessage
-	if err := cmp.Or(json.Unmarshal(b.record, &record), json.Unmarshal(record["backend"], &backend), json.Unmarshal(backend["config"], &config)); err != nil {
-		return nil, fmt.Errorf("the backend record cannot be read; run `init -reconfigure`: %w", err)
-	}
-	settings := b.Settings()
-	for name := range config {
-		config[name] = settings[name]
-	}
-	var err error
-	if backend["config"], err = json.Marshal(config); err != nil {
-		return nil, err
-	}
-	if record["backend"], err = json.Marshal(backend); err != nil {
-		return nil, err
-	}
-	return json.Marshal(record)
 }

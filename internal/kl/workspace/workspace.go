@@ -1,17 +1,12 @@
-// Package workspace finds a root module's directories and its initialised backend, as the binaries would.
+// Package workspace reads how a root module is set up, once and as the binaries would: its directories,
+// the backend that `init` recorded, and the options and variables of one invocation.
 package workspace
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"kld/internal/textfile"
 )
 
 // Workspace is one root module on disk. Its paths are absolute.
@@ -24,24 +19,8 @@ type Workspace struct {
 	Root    string
 	DataDir string
 	Backend Backend
-}
 
-// Backend is the configuration of the HTTP backend: what `init` recorded, then TF_HTTP_*.
-type Backend struct {
-	// Type is empty if the directory was never initialised with a backend.
-	Type                                string
-	Address, LockAddress, UnlockAddress string
-	Password                            string
-	// SendsPassword is unset where the binaries would leave it out: basic auth needs a user name.
-	SendsPassword bool
-	// PasswordFromEnv is set if Password is TF_HTTP_PASSWORD.
-	PasswordFromEnv               bool
-	CACert, ClientCert, ClientKey string
-	SkipVerify                    bool
-	// Headers leaves out Authorization, whose token becomes the Password.
-	Headers map[string]string
-
-	record []byte
+	record record
 }
 
 // Open reads the workspace in the current directory, or in chdir.
@@ -50,16 +29,26 @@ func Open(chdir string) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	w := &Workspace{Cwd: cwd, Chdir: chdir}
-	if w.Root, err = filepath.EvalSymlinks(cwd); err == nil {
+	w.Root, err = filepath.EvalSymlinks(cwd)
+	if err == nil {
 		w.Root, err = filepath.EvalSymlinks(w.Abs(chdir))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot enter the directory: %w", err)
 	}
 	w.DataDir = w.Abs(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
-	w.Backend, err = readBackend(filepath.Join(w.DataDir, recordName))
-	return w, err
+
+	w.record, err = readRecord(filepath.Join(w.DataDir, recordName))
+	if err != nil {
+		return nil, err
+	}
+	w.Backend, err = w.record.backend()
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
 }
 
 // Abs resolves a path that the user gave. As in the binaries, -chdir comes first.
@@ -72,52 +61,6 @@ func (w *Workspace) Abs(path string) string {
 
 // LinkedCwd reports whether a plain run would see its directory through a symbolic link.
 func (w *Workspace) LinkedCwd() bool { return w.Chdir == "" && w.Cwd != w.Root }
-
-const recordName = "terraform.tfstate"
-
-func readBackend(path string) (Backend, error) {
-	var record struct {
-		Backend struct {
-			Type   string
-			Config struct {
-				Address            string
-				LockAddress        string `json:"lock_address"`
-				UnlockAddress      string `json:"unlock_address"`
-				Username, Password string
-				CACert             string `json:"client_ca_certificate_pem"`
-				ClientCert         string `json:"client_certificate_pem"`
-				ClientKey          string `json:"client_private_key_pem"`
-				SkipVerify         bool   `json:"skip_cert_verification"`
-				Headers            map[string]string
-			}
-		}
-	}
-	text, err := os.ReadFile(path)
-	if text = textfile.Decode(text); err == nil && len(text) > 0 && json.Unmarshal(text, &record) != nil {
-		return Backend{}, fmt.Errorf("%s is damaged; run `init -reconfigure`", path)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Backend{}, err
-	}
-	b, config := Backend{Type: record.Backend.Type, record: text}, record.Backend.Config
-	if b.Type != "http" && b.Type != "" {
-		return b, nil
-	}
-	orEnv := func(value, name string) string { return cmp.Or(value, os.Getenv("TF_HTTP_"+name)) }
-	b.Address, b.LockAddress, b.UnlockAddress = orEnv(config.Address, "ADDRESS"), orEnv(config.LockAddress, "LOCK_ADDRESS"), orEnv(config.UnlockAddress, "UNLOCK_ADDRESS")
-	b.CACert, b.SkipVerify = orEnv(config.CACert, "CLIENT_CA_CERTIFICATE_PEM"), config.SkipVerify
-	b.ClientCert, b.ClientKey = orEnv(config.ClientCert, "CLIENT_CERTIFICATE_PEM"), orEnv(config.ClientKey, "CLIENT_PRIVATE_KEY_PEM")
-	for name, value := range config.Headers {
-		if strings.EqualFold(name, "Authorization") {
-			config.Password = cmp.Or(config.Password, strings.TrimPrefix(value, "Bearer "))
-			delete(config.Headers, name)
-			b.SendsPassword = true
-		}
-	}
-	b.Headers, b.Password = config.Headers, orEnv(config.Password, "PASSWORD")
-	b.SendsPassword = b.SendsPassword || orEnv(config.Username, "USERNAME") != ""
-	b.PasswordFromEnv = config.Password == "" && b.Password != ""
-	return b, nil
-}
 
 // RequireInitialised returns an error unless `init` has set up the HTTP backend here.
 func (w *Workspace) RequireInitialised() error {

@@ -123,6 +123,10 @@ func copyTree(from, to string) error {
 			return os.MkdirAll(target, info.Mode().Perm())
 		case entry.Type() == fs.ModeSymlink:
 			link, err := os.Readlink(path)
+			// An earlier round may have copied it back already.
+			if existing, _ := os.Readlink(target); err == nil && existing == link {
+				return nil
+			}
 			return errors.Join(err, os.Symlink(link, target))
 		case !entry.Type().IsRegular():
 			return nil

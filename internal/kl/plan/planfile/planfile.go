@@ -1,7 +1,7 @@
 // Package planfile reads and writes the files of `kl plan --out`.
 //
-// A file is a zip of kl.json, which holds the Manifest, and plan.tfplan, the
-// binary's own saved plan. It holds no token, but it does hold the slice's values.
+// A file is a zip of kl.json, which holds the Manifest and the reasons, plan.tfplan, the binary's own saved plan,
+// and sometimes variables.json. It holds no token, but it does hold the slice's values.
 package planfile
 
 import (
@@ -13,21 +13,23 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
-	"strconv"
 
 	"github.com/google/uuid"
 
-	"kld/internal/kl/engine/scratch"
+	"kld/internal/kl/engine"
 	"kld/internal/privatefile"
+	"kld/internal/reason"
 	"kld/pkg/model"
 )
 
 // Format is the version that this kl writes. It reads every earlier one.
-const Format = 1
+//
+// Since format 2 a file lists its reasons, and the binary's plan names a backend that the apply must replace.
+const Format = 2
 
-// Manifest is everything that kl needs in order to apply a plan.
+// Manifest is what kl needs to know about a plan in order to apply it.
 type Manifest struct {
+	// Format is set in a manifest that was read from a file.
 	Format int             `json:"format"`
 	State  model.StateName `json:"state"`
 	Claim  model.Claim     `json:"claim"`
@@ -37,85 +39,117 @@ type Manifest struct {
 	Empty bool `json:"empty,omitempty"`
 	// Beyond are the changes of a full plan that the selection does not reach.
 	Beyond []string `json:"beyond,omitempty"`
+
 	// Creates is recorded before the apply, so that it survives a crash; Provenance after it has succeeded.
 	Creates    []model.Origin   `json:"creates,omitempty"`
 	Provenance model.Provenance `json:"provenance"`
 	// Resumes are the unfinished applies whose work the plan takes over.
-	Resumes    []uuid.UUID `json:"resumes,omitempty"`
-	ModuleDirs ModuleDirs  `json:"module_dirs,omitempty"`
-	// ReadsRemoteState is set if terraform_remote_state may be read during the apply.
-	ReadsRemoteState bool `json:"reads_remote_state,omitempty"`
+	Resumes []uuid.UUID `json:"resumes,omitempty"`
+
+	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.
 	EphemeralVariables bool `json:"ephemeral_variables,omitempty"`
 }
 
-// ModuleDirs are the real directories of a plan's cut modules, by their numbers.
-type ModuleDirs []string
+// Saved is a plan that is ready to be applied, whether or not it has been in a file.
+type Saved struct {
+	Manifest
+	Reasons []reason.Reason `json:"reasons,omitempty"`
 
-// CutDir returns the directory of the cut module with a number.
-func CutDir(number int) string { return scratch.ModulesDir + "/" + strconv.Itoa(number) }
-
-var cutDir = regexp.MustCompile(regexp.QuoteMeta(scratch.ModulesDir) + `[/\\](\d+)`)
-
-// Restore makes the binary's messages name the user's own files.
-func (dirs ModuleDirs) Restore(text []byte) []byte {
-	return cutDir.ReplaceAllFunc(text, func(match []byte) []byte {
-		if number, err := strconv.Atoi(string(match[len(scratch.ModulesDir)+1:])); err == nil && number < len(dirs) {
-			return []byte(dirs[number])
-		}
-		return match
-	})
+	// Plan is the binary's own saved plan.
+	Plan []byte `json:"-"`
+	// Variables is the plan's engine.VariableValues, or nil if the binary does not need them or they were not kept.
+	Variables []byte `json:"-"`
 }
 
 const (
-	manifestName = "kl.json"
-	planName     = "plan.tfplan"
+	manifestName  = "kl.json"
+	planName      = "plan.tfplan"
+	variablesName = "variables.json"
 )
 
-// Write saves a plan so that only its owner can read it.
-func Write(path string, manifest Manifest, plan []byte) error {
-	manifest.Format = Format
-	text, err := json.MarshalIndent(manifest, "", " ")
+// shortestToken is the length below which a password may occur in a plan by chance. kld's tokens are longer.
+const shortestToken = 16
+
+// Write saves a plan so that only its owner can read it. It refuses one that holds any of the tokens.
+func Write(path string, saved Saved, tokens ...string) error {
+	plan, err := engine.WithoutBackendBlock(saved.Plan)
+	if err != nil {
+		return fmt.Errorf("the binary's saved plan cannot be read: %w", err)
+	}
+	for _, token := range tokens {
+		if len(token) >= shortestToken && engine.Holds(plan, token) {
+			return errors.New("the saved plan would hold your token, because the configuration, a variable or the state does; pass the token in TF_HTTP_PASSWORD instead")
+		}
+	}
+
+	saved.Format = Format
+	manifest, err := json.MarshalIndent(saved, "", " ")
 	if err != nil {
 		return err
 	}
+
 	return privatefile.Write(path, func(out io.Writer) error {
 		archive := zip.NewWriter(out)
-		add := func(name string, content []byte) error {
-			member, err := archive.Create(name)
-			if err == nil {
-				_, err = member.Write(content)
-			}
-			return err
+		err := errors.Join(addMember(archive, manifestName, manifest), addMember(archive, planName, plan))
+
+		// Beside an encrypted plan they would give away its secrets, and its passphrase too.
+		if saved.Variables != nil && !engine.Encrypted(plan) {
+			err = errors.Join(err, addMember(archive, variablesName, saved.Variables))
 		}
-		return errors.Join(add(manifestName, text), add(planName, plan), archive.Close())
+		return errors.Join(err, archive.Close())
 	})
 }
 
+func addMember(archive *zip.Writer, name string, content []byte) error {
+	member, err := archive.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = member.Write(content)
+	return err
+}
+
 // Read opens a saved plan.
-func Read(path string) (manifest Manifest, plan []byte, err error) {
+func Read(path string) (Saved, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return manifest, nil, err
+		return Saved{}, err
 	}
 	damaged := fmt.Errorf("%s is damaged, or is not a file of `kl plan --out`; to apply a configuration file, write `kl apply -f %[1]s`", path)
+
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 	if err != nil {
-		return manifest, nil, damaged
+		return Saved{}, damaged
 	}
 	if _, err := fs.Stat(archive, "tfplan"); err == nil {
-		return manifest, nil, fmt.Errorf("%s is a plan of tofu or terraform itself; apply it with that binary", path)
+		return Saved{}, fmt.Errorf("%s is a plan of tofu or terraform itself; apply it with that binary", path)
 	}
-	text, err := fs.ReadFile(archive, manifestName)
+
+	// The format comes first, since a later one may not decode.
 	var header struct{ Format int }
-	if err != nil || json.Unmarshal(text, &header) != nil || header.Format < 1 {
-		return manifest, nil, damaged
+	manifest, err := fs.ReadFile(archive, manifestName)
+	if err != nil || json.Unmarshal(manifest, &header) != nil || header.Format < 1 {
+		return Saved{}, damaged
 	}
 	if header.Format > Format {
-		return manifest, nil, fmt.Errorf("%s has format %d, and this kl reads up to %d; upgrade kl", path, header.Format, Format)
+		return Saved{}, fmt.Errorf("%s has format %d, and this kl reads up to %d; upgrade kl", path, header.Format, Format)
 	}
-	if plan, err = fs.ReadFile(archive, planName); err != nil || json.Unmarshal(text, &manifest) != nil {
-		return manifest, nil, damaged
+
+	var saved Saved
+	if err := json.Unmarshal(manifest, &saved); err != nil {
+		return Saved{}, damaged
 	}
-	return manifest, plan, nil
+	saved.Plan, err = fs.ReadFile(archive, planName)
+	if err != nil {
+		return Saved{}, damaged
+	}
+
+	variables, err := fs.ReadFile(archive, variablesName)
+	if err == nil {
+		saved.Variables = variables
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return Saved{}, damaged
+	}
+	return saved, nil
 }

@@ -1,0 +1,191 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"kld/internal/kl/client"
+	"kld/internal/kl/engine"
+	"kld/internal/kl/engine/scratch"
+	"kld/internal/kl/plan/planfile"
+	"kld/internal/kl/workspace"
+	"kld/pkg/statefile"
+)
+
+// Setup is what all runs of one plan share.
+type Setup struct {
+	Workspace  *workspace.Workspace
+	Invocation *workspace.Invocation
+	Binary     engine.Binary
+	// State is read only for a plan on the trunk.
+	State client.State
+}
+
+// Runner makes one plan at a time, in a scratch directory of its own.
+type Runner struct {
+	setup Setup
+	dir   scratch.Dir
+	// mirror is built when the first slice needs it.
+	mirror *scratch.Mirror
+}
+
+// New returns a Runner, which the caller must Close.
+func New(setup Setup) (*Runner, error) {
+	dir, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	return &Runner{setup: setup, dir: dir}, nil
+}
+
+// Close removes the scratch directory, and with it the PlanFile of the last Outcome.
+func (r *Runner) Close() { r.dir.Remove() }
+
+// Slice is a cut configuration with the part of the state that belongs to it.
+type Slice struct {
+	// Files are named relative to the root module, with slashes.
+	Files map[string][]byte
+	// Modules is the cut's modules.json, and ModuleDirs are the real directories behind it.
+	Modules    []byte
+	ModuleDirs planfile.ModuleDirs
+	State      *statefile.File
+	// Args are further options for the plan: -destroy, -target=, -replace= and -refresh-only.
+	Args []string
+	// Types are all resource, data source, ephemeral and action types that the cut names, with both ends of each move.
+	Types []string
+}
+
+// Trunk is a plan of the real directory on the head of the whole state.
+type Trunk struct {
+	// Args and Types are as in a Slice. Nil Types say that they are not known.
+	Args  []string
+	Types []string
+	// Unencrypted is set if neither the configuration nor TF_ENCRYPTION encrypts anything. When in doubt, leave it unset.
+	Unencrypted bool
+	// TextOnly allows the runner to spare the time of `show -json`. The Outcome may then hold only Text and Diagnostics.
+	TextOnly bool
+}
+
+// Outcome is a plan that the binary has made.
+type Outcome struct {
+	// Text and Diagnostics are the binary's standard output and error, with the user's own paths in them.
+	Text        []byte
+	Diagnostics []byte
+	// JSON is the document of `show -json`, and Plan its outline.
+	JSON []byte
+	Plan *engine.Plan
+	// HasChanges comes from the JSON, since a wrapper may hide an exit code.
+	HasChanges bool
+	// PlanFile is the binary's saved plan. It lasts until the runner's next plan, or its Close.
+	PlanFile string
+}
+
+// Failure is a plan that the binary refused. Its output says why.
+type Failure struct {
+	Text        []byte
+	Diagnostics []byte
+}
+
+func (f *Failure) Error() string { return "the plan failed" }
+
+// NoScratchError says that the mirror cannot be built, so that only the trunk can be planned.
+type NoScratchError struct {
+	Cause error
+}
+
+func (e *NoScratchError) Error() string {
+	return fmt.Sprintf("the scratch directory cannot be set up: %v", e.Cause)
+}
+
+func (e *NoScratchError) Unwrap() error { return e.Cause }
+
+// ErrScratchInValues says that the plan of a slice differs from a plain one, because something has seen the mirror.
+var ErrScratchInValues = errors.New("a value in the plan holds the path of kl's scratch directory")
+
+// MirrorTop returns the directory that stands for the root of the file system while a slice is planned.
+// A cut needs it in order to relocate absolute paths. Its error is a *NoScratchError.
+func (r *Runner) MirrorTop() (string, error) {
+	if r.mirror == nil {
+		mirror, err := r.dir.Mirror(r.setup.Workspace.Root)
+		if err != nil {
+			return "", &NoScratchError{Cause: err}
+		}
+		r.mirror = mirror
+	}
+	return r.mirror.Top, nil
+}
+
+// PlanSlice plans a cut in the mirror. What providers create there is copied back to the real directory.
+// Among its errors are *Failure, *NoScratchError and ErrScratchInValues.
+func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
+	if _, err := r.MirrorTop(); err != nil {
+		return nil, err
+	}
+	if err := r.mirror.Write(slice.Files); err != nil {
+		return nil, &NoScratchError{Cause: err}
+	}
+
+	server, err := serveState(func(_ context.Context, out io.Writer) error { return slice.State.Write(out) })
+	if err != nil {
+		return nil, err
+	}
+	defer server.stop()
+
+	outcome, err := r.plan(ctx, job{
+		chdir:      r.mirror.Root,
+		dataDir:    workspace.DataDirView{Modules: slice.Modules, Backend: server.settings()},
+		args:       slice.Args,
+		moduleDirs: slice.ModuleDirs,
+	})
+	copyErr := r.mirror.CopyBack()
+	if err != nil {
+		return nil, err
+	}
+	if copyErr != nil {
+		return nil, copyErr
+	}
+
+	if engine.ValuesHold(outcome.JSON, filepath.Base(r.dir.Path)) {
+		return nil, ErrScratchInValues
+	}
+	return outcome, nil
+}
+
+// PlanTrunk makes a plain plan. Among its errors is *Failure.
+func (r *Runner) PlanTrunk(ctx context.Context, trunk Trunk) (*Outcome, error) {
+	// The state goes through kl, so that the binary needs no credentials, which it would copy into its plan.
+	server, err := serveState(func(ctx context.Context, out io.Writer) error {
+		return r.setup.State.Pull(ctx, "", func(file io.Reader, _ int64) error {
+			_, err := io.Copy(out, file)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer server.stop()
+
+	work := job{
+		chdir:   r.setup.Workspace.Chdir,
+		dataDir: workspace.DataDirView{Backend: server.settings()},
+		args:    trunk.Args,
+		// Without the JSON, only the exit code tells of a failure.
+		textOnly: trunk.TextOnly && r.setup.Binary.Direct,
+	}
+
+	// The address in an encrypted plan could not be changed for the apply, so it must stay out of it.
+	if r.setup.Binary.IsOpenTofu() && !trunk.Unencrypted {
+		config := r.setup.State.Config
+		work.dataDir.Backend = engine.Backend{Headers: config.Headers, SkipVerify: config.SkipVerify}.SealedSettings()
+		work.env = map[string]string{"TF_HTTP_ADDRESS": server.url}
+	}
+
+	outcome, err := r.plan(ctx, work)
+	if readErr := server.failure(); readErr != nil && ctx.Err() == nil {
+		return nil, readErr
+	}
+	return outcome, err
+}
