@@ -101,10 +101,16 @@ func (a Applier) ApplySaved(ctx context.Context, saved planfile.Saved) (model.Ap
 	if err := a.Guards.checkSaved(saved, a.State.Name); err != nil {
 		return model.Apply{}, err
 	}
+	if err := checkBinary(saved, a.Binary.Version); err != nil {
+		return model.Apply{}, err
+	}
 	if err := checkTypedVariables(saved, a.Invocation); err != nil {
 		return model.Apply{}, err
 	}
 
+	if saved.Claim.Version == 0 {
+		a.Streams.Notef("warning: the state %s does not exist yet, and this apply creates it", a.State.Name)
+	}
 	a.Streams.Notef("%s", saved.Summary)
 	a.Streams.Notef("state: %s on %s", a.State.Name, a.State.Server)
 	return a.apply(ctx, saved, a.Invocation.LockTimeout)
@@ -115,7 +121,6 @@ func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout ti
 	if err := a.requireNoErroredState(); err != nil {
 		return model.Apply{}, err
 	}
-	a.remindOfErroredSlices()
 
 	// All that can fail harmlessly comes before the reservations, since a plan can begin only once.
 	secret := token.New(model.ApplyToken)

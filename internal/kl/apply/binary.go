@@ -53,7 +53,7 @@ func (a Applier) prepare(ctx context.Context, saved planfile.Saved, secret strin
 	}
 
 	var typed []string
-	if needsVariablesAgain(saved) && a.Binary.Version.ApplyTakesVariables() {
+	if saved.NeedsVariablesAgain() && a.Binary.Version.ApplyTakesVariables() {
 		run.PrivateArgs, typed = a.Invocation.VariableOptions()
 	}
 
@@ -134,23 +134,39 @@ func (a Applier) runBinary(ctx context.Context, prepared preparedRun, manifest p
 		return err
 	}
 
-	stopNotice := context.AfterFunc(ctx, func() {
-		a.Streams.Notef("Waiting for %s to stop and save what it has done.", a.Binary.Name())
-	})
-	defer stopNotice()
-
 	run := prepared.run
 	run.Stdout = a.Output
 	run.Stderr = diagnostics.file
+	relays := []*relay{diagnostics}
+
+	// A wrapper may hide a failure, and put the errors on standard output.
+	wrapped := !a.Binary.Direct
+	if wrapped {
+		output, err := startRelay(prepared.dir.Join("stdout"), a.Output, manifest.ModuleDirs)
+		if err != nil {
+			diagnostics.close()
+			return err
+		}
+		run.Stdout = output.file
+		relays = []*relay{output, diagnostics}
+	}
+
+	stopNotice := context.AfterFunc(ctx, func() {
+		a.Streams.Notef("Waiting for %s to stop and save what it has done.", a.Binary.Version.Product)
+	})
+	defer stopNotice()
 
 	code, err := a.Binary.Run(ctx, run)
-	sawError := diagnostics.close()
+
+	var said verdict
+	for _, stream := range relays {
+		said = said.and(stream.close())
+	}
 	if err != nil {
 		return err
 	}
 
-	// A wrapper's exit code may not be the binary's.
-	hiddenFailure := !a.Binary.Direct && (sawError || a.leftErroredState(manifest.Claim))
+	hiddenFailure := wrapped && (said.failed(ctx.Err() != nil) || a.leftErroredState(manifest.Claim))
 	if code != 0 || hiddenFailure {
 		return ErrFailed
 	}

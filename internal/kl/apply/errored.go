@@ -69,16 +69,20 @@ func (a Applier) rescueErroredState(ctx context.Context, claim model.Claim) {
 	a.Streams.Notef("What this apply created is in %s. `kl recover %s` previews merging it.", kept, filepath.Base(kept))
 }
 
-var erroredSliceName = regexp.MustCompile(`^errored-[0-9a-f]{8}\.tfstate$`)
+var erroredName = regexp.MustCompile(`^errored(-[0-9a-f]{8})?\.tfstate$`)
 
-// remindOfErroredSlices warns of what earlier applies created and the state may lack. This apply could create it again.
-func (a Applier) remindOfErroredSlices() {
-	entries, _ := os.ReadDir(a.Workspace.Root) // the binary reports a directory that cannot be read
+// ErroredFiles returns the names of the states that earlier applies in a directory could not save.
+// The state may lack what they hold, so that a plan would create it again.
+func ErroredFiles(root string) []string {
+	entries, _ := os.ReadDir(root) // the binary reports a directory that cannot be read
+
+	var names []string
 	for _, entry := range entries {
-		if erroredSliceName.MatchString(entry.Name()) {
-			a.Streams.Notef("warning: %s is left from an earlier apply; `kl recover %[1]s` previews merging it, and then it can be deleted", entry.Name())
+		if erroredName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
 		}
 	}
+	return names
 }
 
 // reportKeptSaves tells of the saves of a failed apply that kld refused and kept. The binary shows only their status.

@@ -76,18 +76,27 @@ func checkReplanned(first, later []byte) error {
 		"bring this checkout up to date, and run this again", gained[0])
 }
 
-// checkTypedVariables refuses a -var or -var-file that could have no effect. Those in TF_CLI_ARGS* are there for every
-// command, and pass.
+// checkTypedVariables refuses a -var or -var-file that would have no effect. One that the plan was made with may be
+// repeated. Those in TF_CLI_ARGS* are there for every command, and pass.
 func checkTypedVariables(saved planfile.Saved, invocation *workspace.Invocation) error {
-	_, typed := invocation.VariableOptions()
-	if len(typed) > 0 && !needsVariablesAgain(saved) {
-		return errors.New("a saved plan holds its variables already; only ephemeral ones, and those that decrypt it, are given again")
+	if saved.NeedsVariablesAgain() {
+		return nil
+	}
+
+	for _, source := range invocation.Variables {
+		if source.Typed && !slices.Contains(saved.VariableOptions, source.Option) {
+			return errors.New("a saved plan holds its variables already; only ephemeral ones, and those that decrypt it, are given again")
+		}
 	}
 	return nil
 }
 
-func needsVariablesAgain(saved planfile.Saved) bool {
-	return saved.EphemeralVariables || engine.Encrypted(saved.Plan)
+// checkBinary refuses what the binary would, before the plan is used up.
+func checkBinary(saved planfile.Saved, version engine.Version) error {
+	if saved.Binary == "" || saved.Binary == version.String() {
+		return nil
+	}
+	return fmt.Errorf("the plan was made with %s, and cannot be applied with %s; plan again, or name that binary in KL_IAC_BIN", saved.Binary, version)
 }
 
 // requireNoErroredState keeps what an earlier apply could not save.

@@ -5,13 +5,12 @@ import (
 	"io"
 	"math"
 	"os"
-	"regexp"
 	"time"
 
 	"kld/internal/kl/plan/planfile"
 )
 
-// relay passes on the binary's standard error with the user's own paths in it.
+// relay passes on a stream of the binary with the user's own paths in it.
 // It goes through a file, because a pipe would kill the binary if kl died.
 type relay struct {
 	file *os.File
@@ -19,8 +18,8 @@ type relay struct {
 	dirs planfile.ModuleDirs
 
 	// offset is how much of the file has been passed on.
-	offset   int64
-	sawError bool
+	offset int64
+	seen   verdict
 
 	stop chan struct{}
 	done chan struct{}
@@ -58,24 +57,21 @@ func (r *relay) unread() []byte {
 	return text
 }
 
-// errorHeading matches the first line of one of the binary's errors, with or without its colours and its margin.
-var errorHeading = regexp.MustCompile(`(?m)^(\x1b\[\d*m|│ ?| )*Error: `)
-
 func (r *relay) pass(text []byte) {
 	if len(text) == 0 {
 		return
 	}
 
 	r.offset += int64(len(text))
-	r.sawError = r.sawError || errorHeading.Match(text)
+	r.seen = r.seen.and(verdictIn(text))
 	_, _ = r.out.Write(r.dirs.Restore(text))
 }
 
-// close passes on the rest, and reports whether the binary has printed an error.
-func (r *relay) close() (sawError bool) {
+// close passes on the rest, and returns what the stream said of the outcome.
+func (r *relay) close() verdict {
 	close(r.stop)
 	<-r.done
 
 	_ = r.file.Close()
-	return r.sawError
+	return r.seen
 }

@@ -73,7 +73,7 @@ func (a *app) planAndApply(ctx context.Context, flags *applyFlags, args []string
 		}
 		defer result.Close()
 
-		saved, err := savedForm(result, planner.Binary)
+		saved, err := savedForm(result, planner)
 		if err != nil {
 			return apply.Proposal{}, err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kld/internal/kl/apply"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/plan"
 	"kld/internal/kl/plan/planfile"
@@ -62,7 +63,7 @@ func (a *app) runPlan(ctx context.Context, flags *scopeFlags, args []string) err
 	defer result.Close()
 
 	if invocation.Out != "" {
-		saved, err := savedForm(result, planner.Binary)
+		saved, err := savedForm(result, planner)
 		if err != nil {
 			return err
 		}
@@ -116,6 +117,9 @@ func (a *app) newPlanner(ctx context.Context, command workspace.Command, binaryO
 	for _, warning := range invocation.Warnings {
 		a.Notef("warning: %s", warning)
 	}
+	for _, name := range apply.ErroredFiles(s.workspace.Root) {
+		a.Notef("warning: %s is left from an earlier apply; `kl recover %[1]s` previews merging it, and then it can be deleted", name)
+	}
 
 	return plan.Planner{Workspace: s.workspace, Invocation: invocation, Binary: binary, State: state}, nil
 }
@@ -130,14 +134,21 @@ func (s session) findBinary(ctx context.Context) (engine.Binary, error) {
 }
 
 // savedForm returns all that an apply needs of a plan. It outlives the result.
-func savedForm(result *plan.Result, binary engine.Binary) (planfile.Saved, error) {
+func savedForm(result *plan.Result, planner plan.Planner) (planfile.Saved, error) {
 	content, err := os.ReadFile(result.PlanFile)
 	if err != nil {
 		return planfile.Saved{}, err
 	}
 
-	saved := planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Plan: content}
-	if binary.Version.ApplyRereadsVariables() {
+	version := planner.Binary.Version
+	saved := planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Binary: version.String(), Plan: content}
+
+	for _, source := range planner.Invocation.Variables {
+		if source.Option != "" {
+			saved.VariableOptions = append(saved.VariableOptions, source.Option)
+		}
+	}
+	if version.ApplyRereadsVariables() {
 		saved.Variables = engine.VariableValues(result.JSON)
 	}
 	return saved, nil

@@ -39,9 +39,16 @@ func listProcesses() []listedProcess {
 // waitBehindWrapper returns when no process has the marker any longer. Waiting for the whole process group instead
 // would hang on a daemon that a provisioner has started.
 func waitBehindWrapper(marker string) {
-	for _, listed := range listProcesses() {
-		entry := process.Process{Pid: int32(listed.pid)}
-		for args := listed.args; slices.Contains(args, marker); {
+	for {
+		// Listed again each time, since a process may have handed over to a child before it ended.
+		list := listProcesses()
+		index := slices.IndexFunc(list, func(listed listedProcess) bool { return slices.Contains(listed.args, marker) })
+		if index < 0 {
+			return
+		}
+
+		entry := process.Process{Pid: int32(list[index].pid)}
+		for args := list[index].args; slices.Contains(args, marker); {
 			time.Sleep(50 * time.Millisecond)
 			args, _ = entry.CmdlineSlice()
 		}

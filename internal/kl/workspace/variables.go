@@ -37,8 +37,10 @@ type VariableSource struct {
 	// as JSON if it starts with a brace and its name does not end in .tfvars.
 	Path string
 
-	// Typed is set for an option of the command line, as against one in TF_CLI_ARGS*.
-	Typed bool
+	// Option is the -var or -var-file as the user spelled it. Typed is set if it is on the command line, as against
+	// in TF_CLI_ARGS*.
+	Option string
+	Typed  bool
 }
 
 // IsFile reports whether the source is a variable file.
@@ -113,7 +115,7 @@ func (i *Invocation) addVariables(w *Workspace, given option) error {
 		if !hasText || name == "" {
 			return fmt.Errorf("a -var in %s is not of the form NAME=VALUE", given.origin())
 		}
-		i.Variables = append(i.Variables, VariableSource{Kind: OptionValue, Name: name, Text: text, Typed: typed})
+		i.Variables = append(i.Variables, VariableSource{Kind: OptionValue, Name: name, Text: text, Option: given.String(), Typed: typed})
 		return nil
 	}
 
@@ -127,7 +129,7 @@ func (i *Invocation) addVariables(w *Workspace, given option) error {
 
 	// A file that is loaded twice counts at its later position.
 	i.Variables = slices.DeleteFunc(i.Variables, func(earlier VariableSource) bool { return earlier.Path == path })
-	i.Variables = append(i.Variables, VariableSource{Kind: NamedFile, Path: path, Typed: typed})
+	i.Variables = append(i.Variables, VariableSource{Kind: NamedFile, Path: path, Option: given.String(), Typed: typed})
 	return nil
 }
 

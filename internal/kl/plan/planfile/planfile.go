@@ -24,7 +24,7 @@ import (
 
 // Format is the version that this kl writes. It reads every earlier one.
 //
-// Since format 2 a file lists its reasons, and the binary's plan names a backend that the apply must replace.
+// Since format 2 a file lists its reasons and its binary, and the binary's plan names a backend that the apply must replace.
 const Format = 2
 
 // Manifest is what kl needs to know about a plan in order to apply it.
@@ -55,12 +55,20 @@ type Manifest struct {
 type Saved struct {
 	Manifest
 	Reasons []reason.Reason `json:"reasons,omitempty"`
+	// Binary is the version that made the plan, and the only one that can apply it.
+	Binary string `json:"binary,omitempty"`
+	// VariableOptions are the -var and -var-file options that the plan was made with. They are left out if the plan
+	// NeedsVariablesAgain, since they may then hold what it must not.
+	VariableOptions []string `json:"variable_options,omitempty"`
 
 	// Plan is the binary's own saved plan.
 	Plan []byte `json:"-"`
 	// Variables is the plan's engine.VariableValues, or nil if the binary does not need them or they were not kept.
 	Variables []byte `json:"-"`
 }
+
+// NeedsVariablesAgain reports whether the apply needs variables that the plan cannot give it.
+func (s Saved) NeedsVariablesAgain() bool { return s.EphemeralVariables || engine.Encrypted(s.Plan) }
 
 const (
 	manifestName  = "kl.json"
@@ -84,6 +92,9 @@ func Write(path string, saved Saved, tokens ...string) error {
 	}
 
 	saved.Format = Format
+	if saved.NeedsVariablesAgain() {
+		saved.VariableOptions = nil
+	}
 	manifest, err := json.MarshalIndent(saved, "", " ")
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func (r *Runner) plan(ctx context.Context, work job) (*Outcome, error) {
 	outcome, err := r.runPlan(ctx, work)
 
 	failure, failed := errors.AsType[*Failure](err)
-	if failed && bytes.Contains(failure.Diagnostics, []byte("Backend ")) && r.backendIsUnchanged(ctx, work) {
+	if failed && failure.blamesBackend() && r.backendIsUnchanged(ctx, work) {
 		outcome, err = r.runPlan(ctx, work)
 	}
 	if err != nil || work.textOnly {
@@ -101,13 +101,18 @@ func (r *Runner) runPlan(ctx context.Context, work job) (*Outcome, error) {
 	// A wrapper may add -detailed-exitcode of its own accord.
 	exitedWell := code == 0 || code == 2 && !r.setup.Binary.Direct
 	_, missing := os.Stat(planFile)
-	if exitedWell && missing != nil && len(outcome.Diagnostics) == 0 {
+	if exitedWell && missing != nil && len(outcome.Text)+len(outcome.Diagnostics) == 0 {
 		return nil, errors.New(r.setup.Binary.Name() + " reported no error, but saved no plan; if it is a wrapper, it must pass on its arguments and see kl's temporary directory")
 	}
 	if !exitedWell || missing != nil {
 		return nil, &Failure{Text: outcome.Text, Diagnostics: outcome.Diagnostics}
 	}
 	return outcome, nil
+}
+
+// blamesBackend looks in both streams, since a wrapper may merge them.
+func (f *Failure) blamesBackend() bool {
+	return bytes.Contains(slices.Concat(f.Text, f.Diagnostics), []byte("Backend "))
 }
 
 // backendIsUnchanged gets a second opinion on a backend block that the binary has refused.
