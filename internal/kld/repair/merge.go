@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -17,140 +16,235 @@ import (
 	"kld/pkg/store"
 )
 
+// save is a kept save with the two files whose difference is its writer's work.
+type save struct {
+	store.Kept
+	// started is what the writer started from. It is empty if the save does not say.
+	started *statefile.File
+	// saved is the part of the kept file that the writer may have changed.
+	saved *statefile.File
+}
+
+// isSlice tells the save of a scoped apply from that of a whole state.
+func (s save) isSlice() bool { return s.Apply != nil }
+
 // Merge previews or applies a three-way merge of a kept save into the head:
 // what its writer changed is taken, and what only others changed stays.
 func (s Service) Merge(ctx context.Context, name model.StateName, id uuid.UUID, request api.MergeRequest, actor string) (api.Repair, error) {
 	if request.Prefer != "" && request.Prefer != api.PreferSave && request.Prefer != api.PreferState {
 		return api.Repair{}, model.Errorf(model.Invalid, "invalid_request", `"prefer" is "save" or "state"`)
 	}
-	kept, err := s.Store.Kept(ctx, name, id)
+
+	kept, err := s.readSave(ctx, name, id)
 	if err != nil {
 		return api.Repair{}, err
 	}
-	if kept.File.Header.Format != statefile.V4 {
-		return api.Repair{}, model.Errorf(model.Conflict, model.CodeOpaqueState,
-			"this save is encrypted or in format 3, so it cannot be merged; `kl recover %s --print` gives the file", id)
-	}
-	base, mine, err := s.sidesOf(ctx, name, kept)
-	if err != nil {
-		return api.Repair{}, err
-	}
+
 	return s.onHead(ctx, name, request.ExpectVersion, func(head model.Snapshot) (api.Repair, error) {
-		report, edit, err := s.prepareMerge(ctx, head, kept, base, mine, request)
+		p, err := s.proposeMerge(ctx, head, kept, request)
 		if err != nil || !request.Apply {
-			return report, err
+			return p.report, err
 		}
-		if !edit.Whole && len(edit.Resources)+len(edit.Outputs) == 0 {
-			return report, s.Store.Dismiss(ctx, name, id, actor)
+
+		// The state needs nothing from the save, which only has to leave the list.
+		if p.edit == nil {
+			return p.report, s.Store.Dismiss(ctx, name, id, actor)
 		}
-		edit.Exact = request.ExpectVersion != nil
-		edit.Kind, edit.Actor, edit.Settles, edit.Note = model.KindRecover, actor, &id, "merges recovery "+id.String()
-		return s.commit(ctx, report, edit)
+
+		p.edit.Kind = model.KindRecover
+		p.edit.Actor = actor
+		p.edit.Exact = request.ExpectVersion != nil
+		p.edit.Settles = &id
+		p.edit.Note = "merges recovery " + id.String()
+		return s.commit(ctx, p)
 	})
 }
 
-// sidesOf returns what the writer of a save had started from, and what of the save counts.
-func (s Service) sidesOf(ctx context.Context, name model.StateName, kept store.Kept) (base, mine *statefile.File, err error) {
-	if kept.Base == 0 {
-		return &statefile.File{}, kept.File, nil
-	}
-	version, err := s.Store.At(ctx, name, kept.Base)
+func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUID) (save, error) {
+	kept, err := s.Store.Kept(ctx, name, id)
 	if err != nil {
-		return nil, nil, err
+		return save{}, err
 	}
-	if kept.Apply == nil {
-		base, err = s.Store.ReadFile(ctx, version)
-		return base, kept.File, err
+	if kept.File.Header.Format != statefile.V4 {
+		return save{}, model.Errorf(model.Conflict, model.CodeOpaqueState,
+			"this save is encrypted or in format 3, so it cannot be merged; `kl recover %s --print` gives the file", id)
 	}
-	// Of a slice, everything counts but what its apply only read.
-	own, read := kept.Writes, map[addr.Block]bool{}
-	for _, block := range kept.Reads.Blocks {
-		read[block] = true
+
+	result := save{Kept: kept, started: &statefile.File{}, saved: kept.File}
+	if kept.Base == 0 {
+		return result, nil
 	}
-	for _, resource := range kept.File.Resources {
-		if block := resource.Addr.Block(); !read[block] {
-			own.Blocks = append(own.Blocks, block)
-		}
+
+	base, err := s.Store.At(ctx, name, kept.Base)
+	if err != nil {
+		return save{}, err
 	}
-	base, err = s.Store.ReadPart(ctx, version, own)
-	return base, slice.Cut(kept.File, own), err
+
+	if !result.isSlice() {
+		result.started, err = s.Store.ReadFile(ctx, base)
+		return result, err
+	}
+
+	writable := writablePart(kept)
+	result.saved = slice.Cut(kept.File, writable)
+	result.started, err = s.Store.ReadPart(ctx, base, writable)
+	return result, err
 }
 
-func (s Service) prepareMerge(ctx context.Context, head model.Snapshot, kept store.Kept, base, mine *statefile.File, request api.MergeRequest) (report api.Repair, edit store.Edit, err error) {
-	if kept.Apply == nil && !head.Exists() {
-		empty := &statefile.File{}
-		return newReport(head, stepsBetween(empty, mine), outputStepsBetween(empty, mine)), store.Edit{Base: head, Whole: true, Content: mine}, nil
+// writablePart selects what counts of a slice: all that its apply reserved
+// for writing, and whatever else the file holds that the apply did not merely read.
+func writablePart(kept store.Kept) slice.Selection {
+	onlyRead := map[addr.Block]bool{}
+	for _, block := range kept.Reads.Blocks {
+		onlyRead[block] = true
 	}
-	if err := cmp.Or(head.RequireExists(), head.RequireRows()); err != nil {
-		return report, edit, err
-	}
-	if kept.Apply == nil && kept.LockID == "" {
-		if err := head.RequireLineage(mine.Header.Lineage); err != nil {
-			return report, edit, err
+
+	writable := kept.Writes
+	for _, resource := range kept.File.Resources {
+		block := resource.Addr.Block()
+		if !onlyRead[block] {
+			writable.Blocks = append(writable.Blocks, block)
 		}
 	}
-	changed, changedOutputs := stepsBetween(base, mine), outputStepsBetween(base, mine)
-	var selection slice.Selection
-	for _, own := range changed {
-		selection.Blocks = append(selection.Blocks, own.address.Resource.Block())
+	return writable
+}
+
+func (s Service) proposeMerge(ctx context.Context, head model.Snapshot, kept save, request api.MergeRequest) (proposal, error) {
+	// With no state to merge into, a whole save becomes the state.
+	if !kept.isSlice() && !head.Exists() {
+		empty := &statefile.File{}
+		return proposal{
+			report: newReport(head, stepsBetween(empty, kept.saved), outputStepsBetween(empty, kept.saved)),
+			edit:   &store.Edit{Base: head, Whole: true, Content: kept.saved},
+		}, nil
 	}
-	for _, own := range changedOutputs {
-		selection.Outputs = append(selection.Outputs, own.name)
+	if err := requireMergeable(head, kept); err != nil {
+		return proposal{}, err
 	}
-	now, err := s.Store.ReadPart(ctx, head, selection)
+
+	writerSteps := stepsBetween(kept.started, kept.saved)
+	writerOutputs := outputStepsBetween(kept.started, kept.saved)
+
+	current, err := s.Store.ReadPart(ctx, head, selectionOf(writerSteps, writerOutputs))
 	if err != nil {
-		return report, edit, err
+		return proposal{}, err
 	}
 	if kept.Base == 0 {
-		if err := s.markDeletedSince(ctx, head, now, changed); err != nil {
-			return report, edit, err
+		if err := s.markDeletedSince(ctx, head, current, writerSteps); err != nil {
+			return proposal{}, err
 		}
 	}
-	steps, conflicts := mergeSteps(now, changed, request.Prefer)
-	// An output that someone else has changed stays; the next apply computes it again.
-	outputs := slices.DeleteFunc(changedOutputs, func(own outputStep) bool { return !bytes.Equal(outputOf(now, own.name), own.from) })
-	report = newReport(head, steps, outputs)
-	if report.Warnings, err = s.warningsFor(ctx, head, steps); err != nil {
-		return report, edit, err
+
+	steps, conflicts := mergeSteps(current, writerSteps, request.Prefer)
+	outputs := mergeOutputs(current, writerOutputs)
+
+	report := newReport(head, steps, outputs)
+	report.Warnings, err = s.warningsFor(ctx, head, steps)
+	if err != nil {
+		return proposal{}, err
 	}
+
 	if len(conflicts) > 0 && request.Prefer == "" {
 		message := "someone else has also changed " + some(conflicts) + "; choose with --prefer save or --prefer state"
-		if report.Warnings = append(report.Warnings, message); request.Apply {
-			return report, edit, model.Errorf(model.Conflict, "merge_conflict", "%s", message)
+		if request.Apply {
+			return proposal{}, model.Errorf(model.Conflict, "merge_conflict", "%s", message)
 		}
+		report.Warnings = append(report.Warnings, message)
 	}
-	edit, err = editFor(head, steps, outputs)
-	return report, edit, err
+
+	edit, err := editFor(head, steps, outputs)
+	return proposal{report: report, edit: edit}, err
 }
 
-// markDeletedSince serves a save that does not say what it started from. An object in it that the state once
-// held and has deleted may have been made again, or may merely be older than the deletion, so a person must choose.
-func (s Service) markDeletedSince(ctx context.Context, head model.Snapshot, now *statefile.File, changed []step) error {
-	for i, own := range changed {
-		if sideOf(now, own.address).exists() || own.to.current() == nil {
+func requireMergeable(head model.Snapshot, kept save) error {
+	if err := cmp.Or(head.RequireExists(), head.RequireRows()); err != nil {
+		return err
+	}
+
+	// An apply or a lock ties a save to this state. Without either, only the lineage can tell that it belongs here.
+	if kept.isSlice() || kept.LockID != "" {
+		return nil
+	}
+	return head.RequireLineage(kept.saved.Header.Lineage)
+}
+
+// selectionOf selects what some steps touch.
+func selectionOf(steps []step, outputs []outputStep) slice.Selection {
+	var selection slice.Selection
+	for _, s := range steps {
+		selection.Blocks = append(selection.Blocks, s.address.Resource.Block())
+	}
+	for _, s := range outputs {
+		selection.Outputs = append(selection.Outputs, s.name)
+	}
+	return selection
+}
+
+// markDeletedSince serves a save that does not say what it started from. It marks as a conflict each step
+// that brings an object which the state once held and has deleted. That object may have been made
+// again, or the save may merely be older than the deletion, so a person must choose.
+func (s Service) markDeletedSince(ctx context.Context, head model.Snapshot, current *statefile.File, writerSteps []step) error {
+	for i, own := range writerSteps {
+		if sideOf(current, own.address).exists() || own.to.current() == nil {
 			continue
 		}
-		last, err := s.Store.History(ctx, head.StateID, own.address, math.MaxInt64, 1)
+
+		last, found, err := s.lastEvent(ctx, head, own.address)
 		if err != nil {
 			return err
 		}
-		changed[i].conflict = len(last) > 0 && last[0].Before != nil && statefile.Object{Body: last[0].Before}.Facts().ID == own.to.objects[0].Facts().ID
+		if !found || last.Before == nil {
+			continue
+		}
+
+		deleted := statefile.Object{Body: last.Before}
+		writerSteps[i].conflict = deleted.Facts().ID == own.to.facts().ID
 	}
+
 	return nil
 }
 
-func mergeSteps(now *statefile.File, changed []step, prefer api.Prefer) (steps []step, conflicts []string) {
-	for _, own := range changed {
-		next := step{address: own.address, from: sideOf(now, own.address), to: own.to}
-		if next.action() == api.NoOp {
+// lastEvent returns the newest change to an instance, in any version of a snapshot's state.
+func (s Service) lastEvent(ctx context.Context, snapshot model.Snapshot, address addr.Instance) (event store.Event, found bool, err error) {
+	events, err := s.Store.History(ctx, snapshot.StateID, address, math.MaxInt64, 1)
+	if err != nil || len(events) == 0 {
+		return store.Event{}, false, err
+	}
+	return events[0], true, nil
+}
+
+// mergeSteps returns the steps that take the current instances to where the writer took them,
+// and the addresses that someone else has changed too. Those go to the writer's side unless the state is preferred.
+func mergeSteps(current *statefile.File, writerSteps []step, prefer api.Prefer) (steps []step, conflicts []string) {
+	for _, own := range writerSteps {
+		merged := step{address: own.address, from: sideOf(current, own.address), to: own.to}
+		if merged.action() == api.NoOp {
 			continue
 		}
-		if next.conflict = own.conflict || !next.from.equal(own.from); next.conflict {
-			if conflicts = append(conflicts, own.address.String()); prefer == api.PreferState {
-				next.to = next.from
+
+		merged.conflict = own.conflict || !merged.from.equal(own.from)
+		if merged.conflict {
+			conflicts = append(conflicts, own.address.String())
+			if prefer == api.PreferState {
+				// It stays in the list as a no-op, so that the report shows the conflict.
+				merged.to = merged.from
 			}
 		}
-		steps = append(steps, next)
+
+		steps = append(steps, merged)
 	}
+
 	return steps, conflicts
+}
+
+// mergeOutputs returns the writer's changes to the outputs that nobody else has changed.
+// The others are no conflict: they stay as they are, and the next apply computes them again.
+func mergeOutputs(current *statefile.File, writerOutputs []outputStep) []outputStep {
+	var outputs []outputStep
+	for _, own := range writerOutputs {
+		if bytes.Equal(outputOf(current, own.name), own.from) {
+			outputs = append(outputs, own)
+		}
+	}
+	return outputs
 }

@@ -1,13 +1,19 @@
 // Package repair compares versions of a state, rolls them back, and merges saves that were kept.
 //
-// Its unit is the instance: the current object of an address together with
-// its deposed objects. A repair is worked out on one version and committed
-// only if what it touches is unchanged.
+// Its unit is the instance: the current object of an address together with its deposed objects.
+// A side is an instance as one version has it, and a step takes an instance from one side to
+// another. Every repair goes the same way:
+//
+//  1. Read the parts of the versions that matter (rollback.go, merge.go).
+//  2. Work out the steps (step.go), and what about them may surprise the user (warnings.go).
+//  3. Turn the steps into a report and an edit of the store (report.go, edit.go).
+//  4. Unless it is a preview, commit the edit. The store refuses it if what it touches has changed meanwhile.
 package repair
 
 import (
 	"context"
-	"slices"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"kld/internal/api"
 	"kld/pkg/graphcache"
@@ -15,11 +21,8 @@ import (
 	"kld/pkg/store"
 )
 
-const (
-	notice = "This changes the state's bookkeeping only. No cloud resource is created, changed or destroyed; run a plan afterwards."
-	// maxListed bounds the changes and the warnings in one reply.
-	maxListed = 2000
-)
+// maxAttempts is how often a repair is worked out before it gives up on a state that keeps changing.
+const maxAttempts = 5
 
 // Service repairs states.
 type Service struct {
@@ -27,48 +30,46 @@ type Service struct {
 	Graphs *graphcache.Cache
 }
 
-// mostImportant cuts a long list of steps short, removals first and no-ops last.
-func mostImportant(steps []step) []step {
-	if len(steps) <= maxListed {
-		return steps
-	}
-	byAction := map[api.Action][]step{}
-	for _, s := range steps {
-		byAction[s.action()] = append(byAction[s.action()], s)
-	}
-	return slices.Concat(byAction[api.Remove], byAction[api.Replace], byAction[api.Restore], byAction[api.NoOp])[:maxListed]
+// proposal is a repair that has been worked out and not committed.
+type proposal struct {
+	report api.Repair
+	// edit is nil if there is nothing to write.
+	edit *store.Edit
 }
 
-func newReport(head model.Snapshot, steps []step, outputs []outputStep) api.Repair {
-	report := api.Repair{CurrentVersion: head.Number, Changes: []api.RepairChange{}, Warnings: []string{}, Notice: notice}
-	for _, s := range mostImportant(steps) {
-		report.Changes = append(report.Changes, s.change())
-	}
-	for _, s := range outputs[:min(len(outputs), maxListed)] {
-		report.Changes = append(report.Changes, s.change())
-	}
-	report.Omitted = len(steps) + len(outputs) - len(report.Changes)
-	return report
-}
-
-// onHead runs a repair on the head. Unless the caller expects one version, it starts again if a commit overtakes it.
-func (s Service) onHead(ctx context.Context, name model.StateName, expect *int64, do func(model.Snapshot) (api.Repair, error)) (api.Repair, error) {
-	for attempt := 1; ; attempt++ {
+// onHead runs a repair on the head, and starts again if another writer's commit overtakes it.
+// If expected is set, the head must be that version.
+func (s Service) onHead(ctx context.Context, name model.StateName, expected *int64, repair func(head model.Snapshot) (api.Repair, error)) (api.Repair, error) {
+	attempt := func() (api.Repair, error) {
 		head, err := s.Store.Head(ctx, name)
 		if err != nil {
-			return api.Repair{}, err
+			return api.Repair{}, backoff.Permanent(err)
 		}
-		if expect != nil && *expect != head.Number {
-			return api.Repair{}, model.Errorf(model.Conflict, model.CodeMoved, "%s is at version %d, not %d; preview again", name, head.Number, *expect)
+
+		if expected != nil && *expected != head.Number {
+			moved := model.Errorf(model.Conflict, model.CodeMoved, "%s is at version %d, not %d; preview again", name, head.Number, *expected)
+			return api.Repair{}, backoff.Permanent(moved)
 		}
-		if report, err := do(head); !model.HasCode(err, model.CodeMoved) || attempt == 5 {
+
+		report, err := repair(head)
+		if model.HasCode(err, model.CodeMoved) {
 			return report, err
 		}
+		return report, backoff.Permanent(err)
 	}
+
+	// The other writer has committed already, so there is nothing to wait for.
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(maxAttempts))
 }
 
-func (s Service) commit(ctx context.Context, report api.Repair, edit store.Edit) (api.Repair, error) {
-	written, err := s.Store.Edit(ctx, edit)
-	report.Applied, report.NewVersion = err == nil, written.Number
-	return report, err
+// commit writes the edit of a proposal, and returns its report with the new version.
+func (s Service) commit(ctx context.Context, p proposal) (api.Repair, error) {
+	written, err := s.Store.Edit(ctx, *p.edit)
+	if err != nil {
+		return api.Repair{}, err
+	}
+
+	p.report.Applied = true
+	p.report.NewVersion = written.Number
+	return p.report, nil
 }

@@ -15,116 +15,196 @@ import (
 
 // Rollback previews or applies the return of some instances, or of a whole state, to an earlier version.
 func (s Service) Rollback(ctx context.Context, name model.StateName, request api.RollbackRequest, actor string) (api.Repair, error) {
-	if request.WholeState == (len(request.Addresses) > 0) || slices.Contains(request.Addresses, addr.Instance{}) {
-		return api.Repair{}, model.Errorf(model.Invalid, "invalid_request", `give either exact "addresses" or "whole_state": true`)
+	if err := checkRollback(request); err != nil {
+		return api.Repair{}, err
 	}
-	if request.To < 1 {
-		return api.Repair{}, model.Errorf(model.Invalid, "invalid_request", `"to" must be the number of a version`)
-	}
+
 	return s.onHead(ctx, name, request.ExpectVersion, func(head model.Snapshot) (api.Repair, error) {
-		if head.Number == 0 || !request.WholeState && head.Deleted {
-			return api.Repair{}, head.RequireExists()
+		p, err := s.proposeRollback(ctx, head, request)
+		if err != nil || !request.Apply || p.edit == nil {
+			return p.report, err
 		}
-		target, err := s.Store.At(ctx, name, request.To)
-		if err != nil {
-			return api.Repair{}, err
-		}
-		prepare := s.prepareInstances
-		if request.WholeState {
-			prepare = s.prepareState
-		}
-		report, edit, err := prepare(ctx, head, target, request)
-		if report.TargetVersion = target.Number; err != nil || !request.Apply || edit == nil {
-			return report, err
-		}
-		edit.Kind, edit.Actor, edit.Exact = model.KindRollback, actor, request.ExpectVersion != nil
-		return s.commit(ctx, report, *edit)
+
+		p.edit.Kind = model.KindRollback
+		p.edit.Actor = actor
+		p.edit.Exact = request.ExpectVersion != nil
+		return s.commit(ctx, p)
 	})
 }
 
-// prepareInstances returns no edit if nothing would change.
-func (s Service) prepareInstances(ctx context.Context, head, target model.Snapshot, request api.RollbackRequest) (report api.Repair, _ *store.Edit, err error) {
-	addresses := slices.Compact(slices.SortedFunc(slices.Values(request.Addresses), addr.Instance.Compare))
-	names := make([]string, len(addresses))
-	for i, address := range addresses {
-		names[i] = address.String()
+func checkRollback(request api.RollbackRequest) error {
+	hasAddresses := len(request.Addresses) > 0
+	if request.WholeState == hasAddresses || slices.Contains(request.Addresses, addr.Instance{}) {
+		return model.Errorf(model.Invalid, "invalid_request", `give either exact "addresses" or "whole_state": true`)
 	}
-	var files [2]*statefile.File
-	for i, version := range []model.Snapshot{head, target} {
-		if err := version.RequireRows(); err != nil {
-			return report, nil, err
-		}
-		if files[i], err = s.Store.ReadInstances(ctx, version, addresses); err != nil {
-			return report, nil, err
-		}
+	if request.To < 1 {
+		return model.Errorf(model.Invalid, "invalid_request", `"to" must be the number of a version`)
 	}
-	steps := make([]step, len(addresses))
-	for i, address := range addresses {
-		if steps[i] = stepBetween(files[0], files[1], address); !steps[i].from.exists() && !steps[i].to.exists() {
-			return report, nil, s.NotFound(ctx, address, head, target)
-		}
-	}
-	edit, err := editFor(head, steps, nil)
-	if err != nil {
-		return report, nil, err
-	}
-	report = newReport(head, steps, nil)
-	if report.Warnings, err = s.warningsFor(ctx, head, steps); err != nil || len(edit.Resources) == 0 {
-		return report, nil, err
-	}
-	edit.Note = fmt.Sprintf("returns %s to version %d", some(names), target.Number)
-	return report, &edit, nil
+	return nil
 }
 
-// prepareState returns no edit if nothing would change.
-func (s Service) prepareState(ctx context.Context, head, target model.Snapshot, request api.RollbackRequest) (report api.Repair, _ *store.Edit, err error) {
-	now, then := &statefile.File{}, &statefile.File{}
-	if head.Deleted {
-		then, err = s.Store.ReadFile(ctx, target)
-	} else {
-		now, then, _, err = s.changedParts(ctx, head, target, "", math.MaxInt32)
+func (s Service) proposeRollback(ctx context.Context, head model.Snapshot, request api.RollbackRequest) (proposal, error) {
+	// A deleted state can come back, but only whole.
+	if head.Number == 0 || (head.Deleted && !request.WholeState) {
+		return proposal{}, head.RequireExists()
 	}
+
+	target, err := s.Store.At(ctx, head.StateName, request.To)
 	if err != nil {
-		return report, nil, err
+		return proposal{}, err
 	}
-	opaque := head.Format != statefile.V4 && !head.Deleted || target.Format != statefile.V4
-	steps, outputs := stepsBetween(now, then), outputStepsBetween(now, then)
-	if opaque {
-		steps, outputs = nil, nil
+
+	var p proposal
+	if request.WholeState {
+		p, err = s.proposeState(ctx, head, target, request.Apply)
+	} else {
+		p, err = s.proposeInstances(ctx, head, target, request.Addresses)
 	}
-	report = newReport(head, steps, outputs)
-	if opaque {
-		report.Warnings = append(report.Warnings, "one of the versions is encrypted or in format 3, so the changes cannot be listed")
-	} else if !head.Deleted {
-		if report.Warnings, err = s.warningsFor(ctx, head, steps); err != nil {
-			return report, nil, err
+
+	p.report.TargetVersion = target.Number
+	return p, err
+}
+
+// proposeInstances works out the return of some instances to the target version.
+func (s Service) proposeInstances(ctx context.Context, head, target model.Snapshot, addresses []addr.Instance) (proposal, error) {
+	addresses = slices.SortedFunc(slices.Values(addresses), addr.Instance.Compare)
+	addresses = slices.Compact(addresses)
+
+	now, err := s.readInstances(ctx, head, addresses)
+	if err != nil {
+		return proposal{}, err
+	}
+	then, err := s.readInstances(ctx, target, addresses)
+	if err != nil {
+		return proposal{}, err
+	}
+
+	steps := make([]step, len(addresses))
+	for i, address := range addresses {
+		steps[i] = stepBetween(now, then, address)
+		if !steps[i].from.exists() && !steps[i].to.exists() {
+			return proposal{}, s.NotFound(ctx, address, head, target)
 		}
 	}
-	if target.Format == statefile.Encrypted {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("version %d comes back with its own serial, which is sealed inside it", target.Number))
+
+	edit, err := editFor(head, steps, nil)
+	if err != nil {
+		return proposal{}, err
 	}
-	if target.Lineage != head.Lineage {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("version %d has another lineage, which comes back with it", target.Number))
+	if edit != nil {
+		edit.Note = fmt.Sprintf("returns %s to version %d", some(addresses), target.Number)
 	}
-	if slices.ContainsFunc(steps, func(s step) bool { return !s.to.exists() }) {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("what was created after version %d is removed from the state, and may still exist", target.Number))
+
+	report := newReport(head, steps, nil)
+	report.Warnings, err = s.warningsFor(ctx, head, steps)
+	return proposal{report: report, edit: edit}, err
+}
+
+func (s Service) readInstances(ctx context.Context, version model.Snapshot, addresses []addr.Instance) (*statefile.File, error) {
+	if err := version.RequireRows(); err != nil {
+		return nil, err
 	}
-	unchanged := !head.Deleted && (head.Number == target.Number || len(report.Changes)+len(report.Warnings) == 0)
-	if unchanged || !request.Apply {
-		return report, nil, nil
+	return s.Store.ReadInstances(ctx, version, addresses)
+}
+
+// proposeState works out the return of the whole state to the target version.
+// A preview gets no edit, which spares it from reading the blocks that do not differ.
+func (s Service) proposeState(ctx context.Context, head, target model.Snapshot, apply bool) (proposal, error) {
+	parts, err := s.readDifferingParts(ctx, head, target)
+	if err != nil {
+		return proposal{}, err
 	}
+
+	report, err := s.reportState(ctx, head, target, parts)
+	if err != nil {
+		return proposal{}, err
+	}
+
+	// A warning without a listed change stands for a difference that steps cannot show, such as the lineage.
+	nothingToReport := len(report.Changes) == 0 && len(report.Warnings) == 0
+	unchanged := !head.Deleted && (head.Number == target.Number || nothingToReport)
+	if unchanged || !apply {
+		return proposal{report: report}, nil
+	}
+
+	// The serial must rise, or the binaries would take the restored state for an old one.
 	serial := max(head.Serial, target.Serial)
 	if serial == math.MaxUint64 {
-		return report, nil, model.Errorf(model.Conflict, "serial_exhausted", "the serial of %s cannot rise; push the state with a lower one", head.StateName)
+		return proposal{}, model.Errorf(model.Conflict, "serial_exhausted",
+			"the serial of %s cannot rise; push the state with a lower one", head.StateName)
 	}
+
+	// For a deleted state the whole target has been read already.
+	content := parts.to
 	if !head.Deleted {
-		if then, err = s.Store.ReadFile(ctx, target); err != nil {
-			return report, nil, err
+		content, err = s.Store.ReadFile(ctx, target)
+		if err != nil {
+			return proposal{}, err
 		}
 	}
+
 	// OpenTofu refuses an envelope whose serial differs from the encrypted one.
 	if target.Format != statefile.Encrypted {
-		then.Header = then.Header.With(target.Lineage, serial+1)
+		content.Header = content.Header.With(target.Lineage, serial+1)
 	}
-	return report, &store.Edit{Base: head, Whole: true, Content: then, Note: fmt.Sprintf("returns the whole state to version %d", target.Number)}, nil
+
+	edit := &store.Edit{
+		Base:    head,
+		Whole:   true,
+		Content: content,
+		Note:    fmt.Sprintf("returns the whole state to version %d", target.Number),
+	}
+	return proposal{report: report, edit: edit}, nil
+}
+
+// readDifferingParts reads all that may differ between the head and the target. If the head is deleted, that is the whole target.
+func (s Service) readDifferingParts(ctx context.Context, head, target model.Snapshot) (changedParts, error) {
+	if !head.Deleted {
+		return s.readChangedParts(ctx, head, target, "", math.MaxInt32)
+	}
+
+	whole, err := s.Store.ReadFile(ctx, target)
+	return changedParts{from: &statefile.File{}, to: whole}, err
+}
+
+// reportState describes the rollback of a whole state.
+func (s Service) reportState(ctx context.Context, head, target model.Snapshot, parts changedParts) (api.Repair, error) {
+	opaque := target.Format != statefile.V4 || (!head.Deleted && head.Format != statefile.V4)
+	if opaque {
+		report := newReport(head, nil, nil)
+		report.Warnings = append(report.Warnings, "one of the versions is encrypted or in format 3, so the changes cannot be listed")
+		report.Warnings = append(report.Warnings, wholeStateWarnings(head, target, nil)...)
+		return report, nil
+	}
+
+	steps := stepsBetween(parts.from, parts.to)
+	report := newReport(head, steps, outputStepsBetween(parts.from, parts.to))
+
+	// A deleted state holds nothing that the steps could disturb.
+	if !head.Deleted {
+		warnings, err := s.warningsFor(ctx, head, steps)
+		if err != nil {
+			return api.Repair{}, err
+		}
+		report.Warnings = warnings
+	}
+
+	report.Warnings = append(report.Warnings, wholeStateWarnings(head, target, steps)...)
+	return report, nil
+}
+
+func wholeStateWarnings(head, target model.Snapshot, steps []step) []string {
+	var warnings []string
+
+	if target.Format == statefile.Encrypted {
+		warnings = append(warnings, fmt.Sprintf("version %d comes back with its own serial, which is sealed inside it", target.Number))
+	}
+	if target.Lineage != head.Lineage {
+		warnings = append(warnings, fmt.Sprintf("version %d has another lineage, which comes back with it", target.Number))
+	}
+	if slices.ContainsFunc(steps, func(s step) bool { return !s.to.exists() }) {
+		warnings = append(warnings, fmt.Sprintf("what was created after version %d is removed from the state, and may still exist", target.Number))
+	}
+
+	return warnings
 }

@@ -14,22 +14,31 @@ import (
 
 // side is an instance in one version. It has no objects if it does not exist there.
 type side struct {
+	// resource is the instance's resource in that version, with the siblings that were read.
 	resource statefile.Resource
-	objects  []statefile.Object
+	// objects are the current object, if there is one, and then the deposed ones.
+	objects []statefile.Object
 }
 
 func sideOf(file *statefile.File, instance addr.Instance) side {
 	resource, _ := file.Find(instance.Resource)
+
+	// Objects are sorted by key, so those of one instance stand together.
 	start, _ := slices.BinarySearchFunc(resource.Objects, statefile.Object{Key: instance.Key}, statefile.Object.Compare)
 	end := start
 	for end < len(resource.Objects) && resource.Objects[end].Key == instance.Key {
 		end++
 	}
-	return side{resource, resource.Objects[start:end]}
+
+	return side{resource: resource, objects: resource.Objects[start:end]}
 }
 
 func (s side) exists() bool { return len(s.objects) > 0 }
 
+// facts describes the first object. The side must exist.
+func (s side) facts() statefile.Facts { return s.objects[0].Facts() }
+
+// current returns the JSON of the current object, or nil if there is none.
 func (s side) current() []byte {
 	if s.exists() && s.objects[0].Deposed == "" {
 		return s.objects[0].Body
@@ -41,7 +50,8 @@ func (s side) provider() string {
 	return statefile.Resource{Header: s.resource.Header, Objects: s.objects}.Provider()
 }
 
-func (s side) deposedKeys() (keys []string) {
+func (s side) deposedKeys() []string {
+	var keys []string
 	for _, object := range s.objects {
 		if object.Deposed != "" {
 			keys = append(keys, object.Deposed)
@@ -51,17 +61,22 @@ func (s side) deposedKeys() (keys []string) {
 }
 
 func (s side) sameObjects(other side) bool {
-	return slices.EqualFunc(s.objects, other.objects, func(a, b statefile.Object) bool { return bytes.Equal(a.Body, b.Body) })
+	return slices.EqualFunc(s.objects, other.objects, func(a, b statefile.Object) bool {
+		return bytes.Equal(a.Body, b.Body)
+	})
 }
 
+// equal also compares the providers, which may stand outside the objects.
 func (s side) equal(other side) bool {
 	return s.sameObjects(other) && (!s.exists() || s.provider() == other.provider())
 }
 
 // step takes one instance from one side to the other.
 type step struct {
-	address  addr.Instance
-	from, to side
+	address addr.Instance
+	from    side
+	to      side
+	// conflict is set in a merge where someone else has changed the instance too.
 	conflict bool
 }
 
@@ -78,9 +93,11 @@ func stepsBetween(from, to *statefile.File) []step {
 		}
 	}
 	slices.SortFunc(addresses, addr.Instance.Compare)
+
 	var steps []step
 	for _, address := range slices.Compact(addresses) {
-		if s := stepBetween(from, to, address); s.action() != api.NoOp {
+		s := stepBetween(from, to, address)
+		if s.action() != api.NoOp {
 			steps = append(steps, s)
 		}
 	}
@@ -95,54 +112,70 @@ func actionOf(existed, exists, same bool) api.Action {
 		return api.Restore
 	case !exists:
 		return api.Remove
+	default:
+		return api.Replace
 	}
-	return api.Replace
 }
 
 func (s step) action() api.Action {
 	return actionOf(s.from.exists(), s.to.exists(), s.from.equal(s.to))
 }
 
+// change describes the step for a report.
 func (s step) change() api.RepairChange {
 	changes := attrs.Diff(s.address.Resource, s.from.current(), s.to.current())
 	if s.from.exists() && s.to.exists() {
 		changes = append(changes, attrs.Diff(addr.Resource{}, s.from.surroundings(), s.to.surroundings())...)
 	}
-	return api.RepairChange{Address: s.address.String(), Action: s.action(), Attributes: changes, Conflict: s.conflict}
+
+	return api.RepairChange{
+		Address:    s.address.String(),
+		Action:     s.action(),
+		Attributes: changes,
+		Conflict:   s.conflict,
+	}
 }
 
 // surroundings is what the current object does not say about its instance, as JSON to compare.
 func (s side) surroundings() []byte {
-	text, _ := json.Marshal(struct { // strings always marshal
+	type fields struct {
 		Provider string   `json:"resource provider"`
 		Deposed  []string `json:"deposed objects"`
-	}{s.resource.Provider(), s.deposedKeys()})
+	}
+
+	text, _ := json.Marshal(fields{Provider: s.resource.Provider(), Deposed: s.deposedKeys()}) // strings always marshal
 	return text
 }
 
-// outputStep is step for a root output. A side is nil if the output does not exist there.
+// outputStep takes a root output from one JSON to another. Either is nil if the output does not exist there.
 type outputStep struct {
-	name     string
-	from, to []byte
+	name string
+	from []byte
+	to   []byte
 }
 
 func outputOf(file *statefile.File, name string) []byte {
-	i, found := slices.BinarySearchFunc(file.Outputs, name, func(e statefile.Entry, name string) int { return strings.Compare(e.Name, name) })
+	i, found := slices.BinarySearchFunc(file.Outputs, name, func(e statefile.Entry, name string) int {
+		return strings.Compare(e.Name, name)
+	})
 	if !found {
 		return nil
 	}
 	return file.Outputs[i].Body
 }
 
+// outputStepsBetween lists, sorted, every root output that differs.
 func outputStepsBetween(from, to *statefile.File) []outputStep {
 	var names []string
 	for _, output := range slices.Concat(from.Outputs, to.Outputs) {
 		names = append(names, output.Name)
 	}
 	slices.Sort(names)
+
 	var steps []outputStep
 	for _, name := range slices.Compact(names) {
-		if s := (outputStep{name, outputOf(from, name), outputOf(to, name)}); !bytes.Equal(s.from, s.to) {
+		s := outputStep{name: name, from: outputOf(from, name), to: outputOf(to, name)}
+		if !bytes.Equal(s.from, s.to) {
 			steps = append(steps, s)
 		}
 	}
@@ -150,5 +183,9 @@ func outputStepsBetween(from, to *statefile.File) []outputStep {
 }
 
 func (s outputStep) change() api.RepairChange {
-	return api.RepairChange{Address: "output." + s.name, Action: actionOf(s.from != nil, s.to != nil, false), Attributes: attrs.DiffOutput(s.name, s.from, s.to)}
+	return api.RepairChange{
+		Address:    "output." + s.name,
+		Action:     actionOf(s.from != nil, s.to != nil, false),
+		Attributes: attrs.DiffOutput(s.name, s.from, s.to),
+	}
 }
