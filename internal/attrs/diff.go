@@ -40,19 +40,30 @@ func Diff(resource addr.Resource, before, after []byte) []Change {
 
 // DiffOutput compares two root outputs. Either may be nil.
 func DiffOutput(name string, before, after []byte) []Change {
-	sensitive := gjson.GetBytes(before, "sensitive").Bool() || gjson.GetBytes(after, "sensitive").Bool() || secretName.MatchString(name)
+	marked := gjson.GetBytes(before, "sensitive").Bool() || gjson.GetBytes(after, "sensitive").Bool()
+	sensitive := marked || secretName.MatchString(name)
+
 	return diff(outputLeaves(before, sensitive), outputLeaves(after, sensitive))
 }
 
+// objectLeaves returns the leaves of an object's attributes, and one for each of its other fields.
 func objectLeaves(object []byte, marked marks) []Leaf {
-	leaves := leavesOf(object, marked, "attributes", "attributes_flat")
+	leaves := leavesOf(object, marked, attributeFields...)
+
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		if !slices.Contains([]string{"attributes", "attributes_flat", "index_key"}, key.Str) && !holdsNothing(value.Raw) {
-			path := "(" + key.Str + ")"
-			leaves = append(leaves, Leaf{Path: path, Raw: value.Raw, steps: []string{path}, Sensitive: key.Str == "private" || key.Str == "identity" && len(marked) > 0})
+		field := key.Str
+		if slices.Contains(attributeFields, field) || field == "index_key" || holdsNothing(value.Raw) {
+			return true
 		}
+
+		// An identity repeats attributes, and carries no marks of its own.
+		sensitive := field == "private" || (field == "identity" && len(marked) > 0)
+
+		path := "(" + field + ")"
+		leaves = append(leaves, Leaf{Path: path, Raw: value.Raw, Sensitive: sensitive, steps: []string{path}})
 		return true
 	})
+
 	return leaves
 }
 
@@ -60,38 +71,69 @@ func outputLeaves(output []byte, sensitive bool) []Leaf {
 	if output == nil {
 		return nil
 	}
+
 	f := flattener{marked: marks{"value": sensitive}}
 	f.walk("value", []string{"value"}, gjson.GetBytes(output, "value"))
 	markSecrets(f.leaves)
-	if flag := gjson.GetBytes(output, "sensitive"); flag.Exists() {
+
+	flag := gjson.GetBytes(output, "sensitive")
+	if flag.Exists() {
 		f.leaves = append(f.leaves, Leaf{Path: "(sensitive)", Raw: flag.Raw, steps: []string{"(sensitive)"}})
 	}
 	return f.leaves
 }
 
+// diff lists the leaves that are new or changed, and then those that are gone.
 func diff(before, after []Leaf) []Change {
-	old := make(map[string]Leaf, len(before))
+	unmatched := make(map[string]Leaf, len(before))
 	for _, leaf := range before {
-		old[leaf.Path] = leaf
+		unmatched[leaf.Path] = leaf
 	}
+
 	var changes []Change
-	add := func(was, is, either Leaf) {
-		// Writers differ in what they escape.
-		same := was.Raw == is.Raw || gjson.Parse(was.Raw).Type == gjson.Parse(is.Raw).Type && textOf(was.Raw) == textOf(is.Raw)
-		if !same && was.Raw+is.Raw != "null" {
-			changes = append(changes, Change{either.Path, rawOrNil(was.Raw), rawOrNil(is.Raw), was.Sensitive || is.Sensitive, either.steps[0]})
-		}
-	}
 	for _, leaf := range after {
-		add(old[leaf.Path], leaf, leaf)
-		delete(old, leaf.Path)
-	}
-	for _, leaf := range before {
-		if _, gone := old[leaf.Path]; gone {
-			add(leaf, Leaf{}, leaf)
+		old := unmatched[leaf.Path]
+		delete(unmatched, leaf.Path)
+
+		if !sameValue(old.Raw, leaf.Raw) {
+			changes = append(changes, changeBetween(old, leaf))
 		}
 	}
+
+	for _, leaf := range before {
+		_, gone := unmatched[leaf.Path]
+		if gone && !sameValue(leaf.Raw, "") {
+			changes = append(changes, changeBetween(leaf, Leaf{}))
+		}
+	}
+
 	return changes
+}
+
+// sameValue compares the JSON of two leaves. Empty text stands for an absent leaf, which is the same as null.
+func sameValue(a, b string) bool {
+	if a == b || (a == "" && b == "null") || (a == "null" && b == "") {
+		return true
+	}
+
+	// Writers differ in what they escape.
+	return gjson.Parse(a).Type == gjson.Parse(b).Type && textOf(a) == textOf(b)
+}
+
+// changeBetween takes the zero Leaf for a side that lacks the value.
+func changeBetween(before, after Leaf) Change {
+	present := after
+	if after.steps == nil {
+		present = before
+	}
+
+	return Change{
+		Path:      present.Path,
+		Before:    rawOrNil(before.Raw),
+		After:     rawOrNil(after.Raw),
+		Sensitive: before.Sensitive || after.Sensitive,
+		attribute: present.steps[0],
+	}
 }
 
 func rawOrNil(raw string) json.RawMessage {
@@ -104,10 +146,12 @@ func rawOrNil(raw string) json.RawMessage {
 // MaskChanges masks the sensitive values of changes in place.
 func MaskChanges(changes []Change) {
 	for i := range changes {
-		for _, side := range []*json.RawMessage{&changes[i].Before, &changes[i].After} {
-			if changes[i].Sensitive && *side != nil {
-				*side = json.RawMessage(Masked)
-			}
+		change := &changes[i]
+		if change.Sensitive && change.Before != nil {
+			change.Before = json.RawMessage(Masked)
+		}
+		if change.Sensitive && change.After != nil {
+			change.After = json.RawMessage(Masked)
 		}
 	}
 }
@@ -116,6 +160,7 @@ func MaskChanges(changes []Change) {
 func NamesOnly(changes []Change) []Change {
 	var names []Change
 	seen := map[string]bool{}
+
 	for _, change := range changes {
 		name, _, _ := strings.Cut(change.attribute, ".") // flat attributes hold their keys after a dot
 		if !seen[name] {
@@ -123,5 +168,6 @@ func NamesOnly(changes []Change) []Change {
 			names = append(names, Change{Path: name})
 		}
 	}
+
 	return names
 }

@@ -17,12 +17,12 @@ var prefixes = map[model.TokenKind]string{
 	model.ApplyToken:      "kld_apl_",
 }
 
-// New returns a token with 256 random bits.
+// New returns the secret of a new token, with at least 256 random bits.
 func New(kind model.TokenKind) string {
 	return prefixes[kind] + strings.ToLower(rand.Text()+rand.Text())
 }
 
-// NewID returns a public name for a token.
+// NewID returns an id by which a token is listed and revoked. It is no secret.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // Is reports whether a secret looks like a token of the given kind.

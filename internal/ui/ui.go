@@ -19,12 +19,13 @@ import (
 
 // Streams are where a command reads and writes. Results go to Out, everything else to Err.
 type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
+	In  io.Reader
+	Out io.Writer
+	Err io.Writer
 }
 
 // System returns the streams of the process.
-func System() Streams { return Streams{os.Stdin, os.Stdout, os.Stderr} }
+func System() Streams { return Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
 
 // IsTerminal reports whether a stream is a terminal.
 func IsTerminal[T any](stream T) bool {
@@ -43,11 +44,13 @@ func writeLine(out io.Writer, format string, args []any) {
 	for i, arg := range args {
 		switch arg.(type) {
 		case int, int64, uint64, float64:
+			// Numbers stay numbers, for verbs such as %d. All else becomes text.
 			safe[i] = arg
 		default:
 			safe[i] = Escape(fmt.Sprint(arg))
 		}
 	}
+
 	_, _ = fmt.Fprintf(out, format+"\n", safe...)
 }
 
@@ -86,22 +89,27 @@ func JSON[T any](s Streams, value T) error {
 func (s Streams) Table(header []string, rows [][]string) {
 	style := table.StyleDefault
 	style.Options = table.OptionsNoBordersAndSeparators
-	style.Box.PaddingLeft, style.Box.PaddingRight = "", "  "
+	style.Box.PaddingLeft = ""
+	style.Box.PaddingRight = "  "
+
 	out := table.NewWriter()
 	out.SetStyle(style)
 	out.SuppressTrailingSpaces()
-	row := func(cells []string) table.Row {
-		escaped := make(table.Row, len(cells))
-		for i, cell := range cells {
-			escaped[i] = Escape(cell)
-		}
-		return escaped
-	}
-	out.AppendHeader(row(header))
+
+	out.AppendHeader(escapedRow(header))
 	for _, cells := range rows {
-		out.AppendRow(row(cells))
+		out.AppendRow(escapedRow(cells))
 	}
+
 	_, _ = fmt.Fprintln(s.Out, out.Render())
+}
+
+func escapedRow(cells []string) table.Row {
+	row := make(table.Row, len(cells))
+	for i, cell := range cells {
+		row[i] = Escape(cell)
+	}
+	return row
 }
 
 // Count writes a number with thousands separators.
@@ -121,6 +129,7 @@ func Some[T any](items []T, shown int) string {
 	for i := range names {
 		names[i] = fmt.Sprint(items[i])
 	}
+
 	if len(items) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
 	}

@@ -8,8 +8,13 @@ var release string
 
 // String returns the release, or the module version that Go recorded.
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
-		return info.Main.Version
+	if release != "" {
+		return release
 	}
-	return release
+
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	return info.Main.Version
 }

@@ -21,7 +21,7 @@ type Login struct {
 	CACert string `json:"ca_cert,omitempty"`
 }
 
-// File is the content of credentials.json. Servers are in the form of client.ParseServer.
+// File is the content of credentials.json. Each server is named as client.ParseServer gives it.
 type File struct {
 	// Default is the server of the last login.
 	Default string           `json:"default,omitempty"`
@@ -33,6 +33,7 @@ func Path() (string, error) {
 	if dir := os.Getenv("KL_CONFIG_DIR"); dir != "" {
 		return filepath.Join(dir, "credentials.json"), nil
 	}
+
 	dir, err := os.UserConfigDir()
 	return filepath.Join(dir, "kl", "credentials.json"), err
 }
@@ -40,17 +41,23 @@ func Path() (string, error) {
 // Load reads the file. A user without one, or without a home, has no logins.
 func Load() (File, error) {
 	file := File{Servers: map[string]Login{}}
+
 	path, err := Path()
 	if err != nil {
-		return file, nil //nolint:nilerr // see above
+		return file, nil //nolint:nilerr // without a home there are no logins
 	}
+
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return file, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return file, err
 	}
-	if json.Unmarshal(textfile.Decode(text), &file) != nil || file.Servers == nil {
+
+	// The parser's own error could quote a part of a token.
+	err = json.Unmarshal(textfile.Decode(text), &file)
+	if err != nil || file.Servers == nil {
 		return file, fmt.Errorf("%s is damaged; remove it, and run `kl login` again", path)
 	}
 	return file, nil
@@ -62,10 +69,15 @@ func (f File) Save() error {
 	if err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(f, "", "  ")
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+
+	text, err := json.MarshalIndent(f, "", "  ")
+	if err != nil {
+		return err
+	}
+
 	return privatefile.Write(path, func(out io.Writer) error {
 		_, err := out.Write(append(text, '\n'))
 		return err

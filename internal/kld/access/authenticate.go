@@ -14,6 +14,8 @@ import (
 	"kld/pkg/store"
 )
 
+// remembered is how many failing addresses, and how many accepted tokens, a daemon keeps in mind.
+// Beyond that it forgets the least recent, which only makes the throttle less exact.
 const remembered = 10_000
 
 // Authenticator finds the caller of a request.
@@ -22,56 +24,77 @@ const remembered = 10_000
 // Tokens that this daemon has accepted before are exempt, so that one broken
 // job cannot lock out everyone behind the same proxy.
 type Authenticator struct {
-	store             *store.Store
-	operator          *OperatorTokens
+	store    *store.Store
+	operator *OperatorTokens
+
 	failuresPerMinute int
-	failures          *lru.Cache[string, *rate.Limiter]
-	accepted          *lru.Cache[string, struct{}]
+	// failures holds a limiter for each network address that has sent a wrong token.
+	failures *lru.Cache[string, *rate.Limiter]
+	// accepted holds the hashes of tokens that have worked. It exempts them from the
+	// throttle and nothing more: each request looks its token up again.
+	accepted *lru.Cache[string, struct{}]
 }
 
-// NewAuthenticator returns an Authenticator.
+// NewAuthenticator returns an Authenticator. failuresPerMinute must be above zero.
 func NewAuthenticator(db *store.Store, operator *OperatorTokens, failuresPerMinute int) *Authenticator {
-	failures, _ := lru.New[string, *rate.Limiter](remembered) // it fails only on a size below 1
+	// lru.New fails only on a size below 1.
+	failures, _ := lru.New[string, *rate.Limiter](remembered)
 	accepted, _ := lru.New[string, struct{}](remembered)
-	return &Authenticator{db, operator, failuresPerMinute, failures, accepted}
+
+	return &Authenticator{
+		store:             db,
+		operator:          operator,
+		failuresPerMinute: failuresPerMinute,
+		failures:          failures,
+		accepted:          accepted,
+	}
 }
 
+// Authenticate reads only the request's headers. address is the network address that it came from, without the port.
+func (a *Authenticator) Authenticate(r *http.Request, address string) (model.Caller, error) {
+	secret := secretOf(r)
+	if secret == "" {
+		return model.Caller{}, model.Errorf(model.Unauthenticated, "no_token",
+			"no token was sent; send one as a Bearer token or as the basic-auth password")
+	}
+
+	hash := token.Hash(secret)
+	_, acceptedBefore := a.accepted.Get(string(hash))
+	if a.throttled(address) && !acceptedBefore {
+		return model.Caller{}, model.Errorf(model.Throttled, "too_many_failures",
+			"more than %d requests a minute from this address had a wrong token; wait and try again", a.failuresPerMinute)
+	}
+
+	caller, found, err := a.lookUp(r.Context(), secret, hash)
+	if err != nil {
+		return model.Caller{}, err
+	}
+	if !found {
+		a.accepted.Remove(string(hash))
+		a.noteFailure(address)
+		return model.Caller{}, model.Errorf(model.Unauthenticated, "bad_token", "the token is wrong, expired or revoked")
+	}
+
+	if !acceptedBefore {
+		a.accepted.Add(string(hash), struct{}{})
+	}
+	return caller, nil
+}
+
+// secretOf returns the token of a request. The binaries can send one only as a password.
 func secretOf(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return strings.TrimSpace(password)
 	}
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(secret)
 	}
 	return ""
 }
 
-// Authenticate reads only the request's headers. address is where it came from.
-func (a *Authenticator) Authenticate(r *http.Request, address string) (model.Caller, error) {
-	secret := secretOf(r)
-	if secret == "" {
-		return model.Caller{}, model.Errorf(model.Unauthenticated, "no_token", "no token was sent; send one as a Bearer token or as the basic-auth password")
-	}
-	hash := token.Hash(secret)
-	_, known := a.accepted.Get(string(hash))
-	if limiter, failing := a.failures.Get(address); failing && !known && limiter.Tokens() < 1 {
-		return model.Caller{}, model.Errorf(model.Throttled, "too_many_failures",
-			"more than %d requests a minute from this address had a wrong token; wait and try again", a.failuresPerMinute)
-	}
-	caller, found, err := a.lookUp(r.Context(), secret, hash)
-	switch {
-	case err != nil:
-		return model.Caller{}, err
-	case found && !known:
-		a.accepted.Add(string(hash), struct{}{})
-	case !found:
-		a.accepted.Remove(string(hash))
-		a.noteFailure(address)
-		return model.Caller{}, model.Errorf(model.Unauthenticated, "bad_token", "the token is wrong, expired or revoked")
-	}
-	return caller, nil
-}
-
+// lookUp asks the database only about a secret that has the prefix of a stored token.
 func (a *Authenticator) lookUp(ctx context.Context, secret string, hash []byte) (model.Caller, bool, error) {
 	switch {
 	case a.operator.accepts(hash):
@@ -80,14 +103,26 @@ func (a *Authenticator) lookUp(ctx context.Context, secret string, hash []byte) 
 		return a.store.AuthenticateApply(ctx, hash)
 	case token.Is(secret, model.AutomationToken), token.Is(secret, model.PersonalToken):
 		return a.store.Authenticate(ctx, hash)
+	default:
+		return model.Caller{}, false, nil
 	}
-	return model.Caller{}, false, nil
+}
+
+// throttled reports whether an address has used up its allowance of failures.
+func (a *Authenticator) throttled(address string) bool {
+	limiter, found := a.failures.Get(address)
+	return found && limiter.Tokens() < 1
 }
 
 func (a *Authenticator) noteFailure(address string) {
-	limiter := rate.NewLimiter(rate.Every(time.Minute/time.Duration(a.failuresPerMinute)), a.failuresPerMinute)
-	if earlier, found, _ := a.failures.PeekOrAdd(address, limiter); found {
+	interval := time.Minute / time.Duration(a.failuresPerMinute)
+	limiter := rate.NewLimiter(rate.Every(interval), a.failuresPerMinute)
+
+	earlier, found, _ := a.failures.PeekOrAdd(address, limiter)
+	if found {
 		limiter = earlier
 	}
+
+	// This spends one failure of the allowance.
 	limiter.Allow()
 }

@@ -12,46 +12,55 @@ import (
 	"kld/internal/token"
 )
 
+// minOperatorToken is the fewest characters in a token that the operator chooses.
 const minOperatorToken = 16
 
 // OperatorTokens are the tokens that administer everything. There are several during a rotation.
 type OperatorTokens struct {
+	// hashes returns the hashes of the tokens that are valid now.
 	hashes func() [][]byte
 }
 
 // FixedOperatorTokens takes tokens separated by commas or white space.
 func FixedOperatorTokens(text string) (*OperatorTokens, error) {
 	hashes, err := parseOperatorTokens(text)
-	return &OperatorTokens{func() [][]byte { return hashes }}, err
+	return &OperatorTokens{hashes: func() [][]byte { return hashes }}, err
 }
 
 var comment = regexp.MustCompile(`(?m)(^|\s)#.*`)
 
 // OperatorTokensFrom follows a file that holds one token on each line. A word that starts with # begins a comment.
 func OperatorTokensFrom(path string) (*OperatorTokens, error) {
-	file, err := reload.New(func(contents ...[]byte) ([][]byte, error) {
+	parse := func(contents ...[]byte) ([][]byte, error) {
 		hashes, err := parseOperatorTokens(comment.ReplaceAllString(string(contents[0]), " "))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		return hashes, nil
-	}, path)
-	return &OperatorTokens{file.Get}, err
+	}
+
+	file, err := reload.New(parse, path)
+	return &OperatorTokens{hashes: file.Get}, err
 }
 
-func parseOperatorTokens(text string) (hashes [][]byte, err error) {
-	for _, secret := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+func parseOperatorTokens(text string) ([][]byte, error) {
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+
+	var hashes [][]byte
+	for _, secret := range strings.FieldsFunc(text, isSeparator) {
 		if len(secret) < minOperatorToken {
 			return nil, fmt.Errorf("an operator token must have at least %d characters; `openssl rand -hex 32` makes a good one", minOperatorToken)
 		}
 		hashes = append(hashes, token.Hash(secret))
 	}
+
 	if len(hashes) == 0 {
 		return nil, errors.New("no operator token was given")
 	}
 	return hashes, nil
 }
 
+// accepts compares with every token, so that its time tells nothing about which one matched.
 func (o *OperatorTokens) accepts(hash []byte) bool {
 	matches := 0
 	for _, known := range o.hashes() {

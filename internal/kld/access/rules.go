@@ -1,4 +1,8 @@
 // Package access decides who a caller is and what the caller may do.
+//
+// An Authenticator turns the token of a request into a caller, who holds a role in some
+// environments. A Rule then decides whether that caller may use a route. The other functions
+// narrow what a handler shows or does, where a route serves callers with different rights.
 package access
 
 import (
@@ -12,11 +16,15 @@ import (
 
 // Rule says who may use a route. The zero Rule admits nobody.
 type Rule struct {
-	public, anyone, operator bool
-	role                     model.Role
-	slice                    sliceUse
+	public   bool
+	signedIn bool
+	operator bool
+	// role is the least role that a caller needs in the route's environment.
+	role  model.Role
+	slice sliceUse
 }
 
+// sliceUse says what a route does with the slice of an apply. It is zero for every other route.
 type sliceUse int
 
 const (
@@ -28,13 +36,17 @@ const (
 var (
 	// Public needs no token.
 	Public = Rule{public: true}
-	// SignedIn admits every person and robot. The handler must narrow its answer with the functions below.
-	SignedIn = Rule{anyone: true}
+	// SignedIn admits every valid token except that of an apply. The handler must narrow its answer with the functions below.
+	SignedIn = Rule{signedIn: true}
+	// Operator admits only the operator's tokens.
 	Operator = Rule{operator: true}
-	View     = Rule{role: model.View}
-	Read     = Rule{role: model.Read}
-	Write    = Rule{role: model.Write}
-	Admin    = Rule{role: model.Admin}
+
+	// These admit whoever has at least that role in the route's environment.
+	View  = Rule{role: model.View}
+	Read  = Rule{role: model.Read}
+	Write = Rule{role: model.Write}
+	Admin = Rule{role: model.Admin}
+
 	// UseSlice also admits the token of the apply that the route names.
 	UseSlice = Rule{role: model.Write, slice: useSlice}
 	// SaveSlice admits that token even after its maker has lost access, so that the save can be kept.
@@ -44,22 +56,34 @@ var (
 // IsPublic reports whether r needs no token.
 func (r Rule) IsPublic() bool { return r.public }
 
-// Allow decides a request. It looks at no state, so a refusal cannot tell whether one exists.
+// Allow decides a request, given the environment and the apply that its path names, if any.
+// It looks at no state, so a refusal cannot tell whether one exists.
 func (r Rule) Allow(caller model.Caller, environment, apply string) error {
+	if caller.Kind == model.ApplyToken {
+		return r.allowApply(caller, apply)
+	}
+
 	switch {
-	case caller.Kind == model.ApplyToken:
-		if caller.Apply == apply && (r.slice == saveSlice || r.slice == useSlice && !caller.Revoked) {
-			return nil
-		}
-		return forbidden("the token of an apply reaches only its own slice")
-	case r.public, r.anyone, r.operator && caller.Kind == model.OperatorToken:
+	case r.public, r.signedIn:
+		return nil
+	case r.operator && caller.Kind == model.OperatorToken:
 		return nil
 	case r.operator:
 		return forbidden("only the operator may do this")
 	case r.role == "":
 		return forbidden("this route admits nobody")
+	default:
+		return RequireRole(caller, environment, r.role)
 	}
-	return RequireRole(caller, environment, r.role)
+}
+
+// allowApply decides for the token of an apply, which has no role.
+func (r Rule) allowApply(caller model.Caller, apply string) error {
+	admitted := r.slice == saveSlice || (r.slice == useSlice && !caller.Revoked)
+	if admitted && caller.Apply == apply {
+		return nil
+	}
+	return forbidden("the token of an apply reaches only its own slice")
 }
 
 func forbidden(format string, args ...any) error {
@@ -71,10 +95,12 @@ func RequireRole(caller model.Caller, environment string, role model.Role) error
 	if caller.RoleIn(environment).Includes(role) {
 		return nil
 	}
+
 	remedy := "a grant"
 	if caller.Kind == model.AutomationToken {
 		remedy = "a token with that role"
 	}
+
 	return forbidden("%s needs the %s role in the environment %.200q; ask one of its admins for %s", caller.Actor, role, environment, remedy)
 }
 
@@ -98,11 +124,13 @@ func ManagedTokens(caller model.Caller) store.TokenFilter {
 	if caller.Kind == model.PersonalToken {
 		filter.Member = strings.TrimPrefix(caller.Actor, "member:")
 	}
+
 	for environment, role := range caller.Roles {
 		if role.Includes(model.Admin) {
 			filter.Environments = append(filter.Environments, environment)
 		}
 	}
+
 	return filter
 }
 
@@ -111,5 +139,7 @@ func VisibleEnvironments(caller model.Caller) []string {
 	if caller.Kind == model.OperatorToken {
 		return nil
 	}
+
+	// A caller without roles must get an empty list, since nil would show everything.
 	return slices.AppendSeq([]string{}, maps.Keys(caller.Roles))
 }

@@ -2,6 +2,9 @@
 
 // Package privatepg runs a PostgreSQL for one kld, from the installed binaries.
 // It listens on no port, only on a socket in a directory that others cannot enter.
+//
+// A cluster is PostgreSQL's word for its directory of databases. The process that holds the
+// lock in the data directory runs the server. Any other, such as `kld backup`, attaches to it.
 package privatepg
 
 import (
@@ -18,11 +21,16 @@ import (
 	"syscall"
 )
 
-const superuser = "kld"
+const (
+	superuser = "kld"
+	// port only names the socket file, since the server listens on no network.
+	port = "5432"
+)
 
 // Cluster is the private PostgreSQL in a data directory.
 type Cluster struct {
 	Binaries
+	// dir is the cluster's directory, which also holds the socket.
 	dir *os.File
 	// account runs the server when kld is root, which PostgreSQL refuses to be.
 	account *syscall.Credential
@@ -33,41 +41,56 @@ type Cluster struct {
 
 // Open starts the cluster in dataDir, and creates it first if create is set.
 // If another kld runs it already, Open only attaches to it.
-func Open(dataDir string, create bool) (_ *Cluster, err error) {
-	c, path := &Cluster{}, filepath.Join(dataDir, "postgres")
-	defer func() {
-		if err != nil {
-			c.Close()
-		}
-	}()
+func Open(dataDir string, create bool) (*Cluster, error) {
+	c := &Cluster{}
+	if err := c.open(dataDir, create); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// open fills in c step by step. After a failure, Close releases what it has got so far.
+func (c *Cluster) open(dataDir string, create bool) error {
+	path := filepath.Join(dataDir, "postgres")
+
 	major, err := majorOf(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if major == 0 && !create {
-		return nil, fmt.Errorf("%s holds no database; name the right --data-dir, or a --database-url", dataDir)
+	exists := major != 0
+	if !exists && !create {
+		return fmt.Errorf("%s holds no database; name the right --data-dir, or a --database-url", dataDir)
 	}
-	if c.Binaries, err = Find(major); err != nil {
-		return nil, err
+
+	c.Binaries, err = Find(major)
+	if err != nil {
+		return err
 	}
-	if c.account, err = serverAccount(path); err != nil {
-		return nil, err
+
+	c.account, err = serverAccount(path)
+	if err != nil {
+		return err
 	}
-	if c.lock, err = tryLock(dataDir); err != nil {
-		return nil, err
+
+	c.lock, err = tryLock(dataDir)
+	if err != nil {
+		return err
 	}
-	if major == 0 && c.lock != nil {
+
+	if !exists && !c.Attached() {
 		if err := c.initialise(path); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if c.dir, err = os.Open(path); err != nil {
-		return nil, err
+
+	c.dir, err = os.Open(path)
+	if err != nil || c.Attached() {
+		return err
 	}
-	if c.lock != nil {
-		c.server, err = c.supervise(filepath.Join(dataDir, "postgres.log"))
-	}
-	return c, err
+
+	c.server, err = c.supervise(filepath.Join(dataDir, "postgres.log"))
+	return err
 }
 
 // Attached reports whether another kld runs the server.
@@ -75,7 +98,13 @@ func (c *Cluster) Attached() bool { return c.lock == nil }
 
 // URL returns the database URL for this process and its children.
 func (c *Cluster) URL() string {
-	return "postgres:///postgres?" + url.Values{"host": {clientPath(c.dir)}, "port": {"5432"}, "user": {superuser}, "sslmode": {"disable"}}.Encode()
+	settings := url.Values{
+		"host":    {clientPath(c.dir)},
+		"port":    {port},
+		"user":    {superuser},
+		"sslmode": {"disable"},
+	}
+	return "postgres:///postgres?" + settings.Encode()
 }
 
 // Close stops the server, if this process started it.
@@ -83,16 +112,22 @@ func (c *Cluster) Close() {
 	if c.server != nil {
 		c.server.stop()
 	}
-	_, _ = c.dir.Close(), c.lock.Close() // both accept nil
+
+	// A nil file can be closed too.
+	_ = c.dir.Close()
+	_ = c.lock.Close()
 }
 
+// majorOf returns the major version of PostgreSQL that made a cluster, or 0 if there is no cluster.
 func majorOf(path string) (int, error) {
 	text, err := os.ReadFile(filepath.Join(path, "PG_VERSION"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, err
 	}
+
 	return strconv.Atoi(strings.TrimSpace(string(text)))
 }
 
@@ -101,40 +136,55 @@ func tryLock(dataDir string) (*os.File, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, err
 	}
+
 	file, err := os.OpenFile(filepath.Join(dataDir, "kld.lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = nil
-		}
-		return nil, err
+
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == nil {
+		return file, nil
 	}
-	return file, nil
+
+	_ = file.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, nil
+	}
+	return nil, err
 }
 
+// serverAccount returns the account that runs the server, or nil for kld's own.
 func serverAccount(path string) (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil
 	}
-	if info, err := os.Stat(path); err == nil {
-		if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+
+	// PostgreSQL runs an existing cluster only as its owner.
+	info, err := os.Stat(path)
+	if err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		if owner.Uid != 0 {
 			return &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}, nil
 		}
 	}
+
 	for _, name := range []string{"postgres", "nobody"} {
-		if account, err := user.Lookup(name); err == nil {
-			uid, _ := strconv.ParseUint(account.Uid, 10, 32)
-			gid, _ := strconv.ParseUint(account.Gid, 10, 32)
-			return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
+		account, err := user.Lookup(name)
+		if err != nil {
+			continue
 		}
+
+		// On Unix both are decimal numbers.
+		uid, _ := strconv.ParseUint(account.Uid, 10, 32)
+		gid, _ := strconv.ParseUint(account.Gid, 10, 32)
+		return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
 	}
+
 	return nil, errors.New("PostgreSQL does not run as root, and there is no account postgres or nobody; run kld as an ordinary user")
 }
 
-// initialise renames the cluster into place, so that a crash leaves no half-made one.
+// initialise makes a cluster beside path and renames it into place, so that a crash leaves no half-made one.
 func (c *Cluster) initialise(path string) error {
 	fresh := path + ".new"
 	if err := errors.Join(os.RemoveAll(fresh), os.Mkdir(fresh, 0o700)); err != nil {
@@ -145,24 +195,34 @@ func (c *Cluster) initialise(path string) error {
 			return err
 		}
 	}
+
 	dir, err := os.Open(fresh)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = dir.Close() }()
+
 	initdb := c.command(dir, "initdb", "-U", superuser, "-E", "UTF8", "--locale=C", "--auth-local=trust", "--auth-host=reject", "--data-checksums")
-	if said, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s failed (%w): %s", initdb.Path, err, said)
+	output, err := initdb.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s failed (%w): %s", initdb.Path, err, output)
 	}
+
 	return os.Rename(fresh, path)
 }
 
+// command prepares one of PostgreSQL's programs to run on the cluster in dir, as the server's account.
 func (c *Cluster) command(dir *os.File, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(c.Path(program), append([]string{"-D", serverPath(dir)}, args...)...)
-	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{dir}
-	// The server has no use for kld's tokens. Its own group keeps Ctrl-C from stopping it before kld has drained.
+	cmd.Dir = "/" // the account may be unable to enter kld's own directory
+	cmd.ExtraFiles = []*os.File{dir}
+
+	// The server has no use for the tokens in kld's environment.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
+
+	// A process group of its own keeps Ctrl-C from stopping the server before kld has finished its requests.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: c.account, Setpgid: true}
 	stopWithParent(cmd.SysProcAttr)
+
 	return cmd
 }
