@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,16 +15,19 @@ import (
 	"kld/pkg/closure"
 )
 
+// maxDrawn is the highest --limit, and how many dependencies of a block are searched for a path.
 const maxDrawn = 2000
 
 type graphOptions struct {
 	dependents bool
-	format, to string
+	format     string
+	to         string
 	limit      int
 }
 
 func (a *app) newGraph() *cobra.Command {
 	var o graphOptions
+
 	cmd := &cobra.Command{
 		Use:   "graph ADDRESS",
 		Short: "Draw what a resource depends on, or its blast radius",
@@ -38,12 +40,14 @@ func (a *app) newGraph() *cobra.Command {
 			if o.limit < 1 || o.limit > maxDrawn {
 				return fmt.Errorf("--limit is from 1 to %d", maxDrawn)
 			}
+
 			if o.to != "" {
 				return a.showPath(ctx, state, args[0], o)
 			}
 			return a.showGraph(ctx, state, args[0], o)
 		}),
 	}
+
 	cmd.Flags().BoolVar(&o.dependents, "dependents", false, "draw what depends on it")
 	cmd.Flags().StringVar(&o.format, "format", "tree", "tree, dot or mermaid")
 	cmd.Flags().StringVar(&o.to, "to", "", "show the path to this resource instead")
@@ -52,44 +56,31 @@ func (a *app) newGraph() *cobra.Command {
 	return cmd
 }
 
-func nearestBlocks(ctx context.Context, state client.State, target addr.Target, direction closure.Direction, limit int) (api.Closure, error) {
-	found, err := state.Closure(ctx, api.ClosureRequest{Addresses: []addr.Target{target}, Direction: direction, Limit: limit})
-	if err != nil || len(found.Missing) == 0 {
-		return found, err
+func (a *app) showGraph(ctx context.Context, state client.State, address string, o graphOptions) error {
+	render, err := o.renderer()
+	if err != nil {
+		return err
 	}
-	if instance, ok := target.Instance(); ok {
-		_, err = state.Resource(ctx, instance, "") // for its suggestions
-	}
-	return found, cmp.Or(err, fmt.Errorf("%s is not in the state", target))
-}
 
-func (a *app) draw(ctx context.Context, state client.State, address string, direction closure.Direction, limit int) (*drawing.Drawing, error) {
 	target, err := addr.ParseTarget(address)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	found, err := nearestBlocks(ctx, state, target, direction, limit)
-	if err != nil {
-		return nil, err
-	}
-	if found.Omitted > 0 {
-		a.Notef("Left out %s beyond the nearest %s; see --limit.", ui.Plural(found.Omitted, "block"), ui.Count(limit))
-	}
-	return drawing.New(found)
-}
 
-func (a *app) showGraph(ctx context.Context, state client.State, address string, o graphOptions) error {
-	render, known := map[string]func(*drawing.Drawing) []string{
-		"tree": func(d *drawing.Drawing) []string { return d.Tree(o.dependents) }, "dot": (*drawing.Drawing).DOT, "mermaid": (*drawing.Drawing).Mermaid,
-	}[o.format]
-	if !known {
-		return errors.New("--format is tree, dot or mermaid")
-	}
 	direction := closure.Dependencies
 	if o.dependents {
 		direction = closure.Dependents
 	}
-	d, err := a.draw(ctx, state, address, direction, o.limit)
+
+	found, err := nearestBlocks(ctx, state, target, direction, o.limit)
+	if err != nil {
+		return err
+	}
+	if found.Omitted > 0 {
+		a.Notef("Left out %s beyond the nearest %s; see --limit.", ui.Plural(found.Omitted, "block"), ui.Count(o.limit))
+	}
+
+	d, err := drawing.New(found)
 	return show(a, d, err, func() {
 		if d.Cyclic {
 			a.Notef("The recorded dependencies form a cycle.")
@@ -100,37 +91,90 @@ func (a *app) showGraph(ctx context.Context, state client.State, address string,
 	})
 }
 
-// showPath looks both ways, each time among dependencies, which are far fewer than dependents.
+// renderer returns the function that --format asks for.
+func (o graphOptions) renderer() (func(*drawing.Drawing) []string, error) {
+	switch o.format {
+	case "tree":
+		return func(d *drawing.Drawing) []string { return d.Tree(o.dependents) }, nil
+	case "dot":
+		return (*drawing.Drawing).DOT, nil
+	case "mermaid":
+		return (*drawing.Drawing).Mermaid, nil
+	default:
+		return nil, errors.New("--format is tree, dot or mermaid")
+	}
+}
+
+// nearestBlocks returns up to limit blocks of the closure of a target, which must be in the state.
+func nearestBlocks(ctx context.Context, state client.State, target addr.Target, direction closure.Direction, limit int) (api.Closure, error) {
+	found, err := state.Closure(ctx, api.ClosureRequest{Addresses: []addr.Target{target}, Direction: direction, Limit: limit})
+	if err != nil || len(found.Missing) == 0 {
+		return found, err
+	}
+
+	// Asking for the instance itself fails too, but with suggestions.
+	if instance, ok := target.Instance(); ok {
+		if _, err := state.Resource(ctx, instance, ""); err != nil {
+			return found, err
+		}
+	}
+	return found, fmt.Errorf("%s is not in the state", target)
+}
+
 func (a *app) showPath(ctx context.Context, state client.State, address string, o graphOptions) error {
-	ends, err := parseEach([]string{address, o.to}, addr.ParseBlock)
+	first, err := addr.ParseBlock(address)
 	if err != nil {
 		return err
 	}
-	path, cutShort := []string{}, false
-	for i := 0; i < len(ends) && len(path) == 0; i++ {
-		found, err := nearestBlocks(ctx, state, ends[i].Target(), closure.Dependencies, maxDrawn)
-		if err != nil {
-			return err
-		}
-		d, err := drawing.New(found)
-		if err != nil {
-			return err
-		}
-		path, cutShort = append(path, d.Path(ends[i].String(), ends[1-i].String())...), cutShort || found.Omitted > 0
+	second, err := addr.ParseBlock(o.to)
+	if err != nil {
+		return err
 	}
-	if len(path) == 0 && cutShort {
-		return fmt.Errorf("neither of %s and %s is among the nearest %d dependencies of the other", ends[0], ends[1], maxDrawn)
-	}
-	return show(a, struct {
+
+	path, err := pathBetween(ctx, state, first, second)
+
+	type result struct {
 		Path []string `json:"path"`
-	}{path}, nil, func() {
+	}
+	return show(a, result{Path: path}, err, func() {
 		if len(path) == 0 {
-			a.Printf("Neither of %s and %s depends on the other.", ends[0], ends[1])
+			a.Printf("Neither of %s and %s depends on the other.", first, second)
 			return
 		}
+
 		a.Printf("%s", path[0])
 		for _, block := range path[1:] {
 			a.Printf("  depends on %s", block)
 		}
 	})
+}
+
+// pathBetween returns a chain of dependencies from either block to the other, or an empty list if there is none.
+// It looks from each end among its dependencies, which are far fewer than dependents.
+func pathBetween(ctx context.Context, state client.State, first, second addr.Block) ([]string, error) {
+	type search struct{ from, to addr.Block }
+
+	cutShort := false
+	for _, s := range []search{{from: first, to: second}, {from: second, to: first}} {
+		found, err := nearestBlocks(ctx, state, s.from.Target(), closure.Dependencies, maxDrawn)
+		if err != nil {
+			return nil, err
+		}
+
+		d, err := drawing.New(found)
+		if err != nil {
+			return nil, err
+		}
+
+		path := d.Path(s.from.String(), s.to.String())
+		if len(path) > 0 {
+			return path, nil
+		}
+		cutShort = cutShort || found.Omitted > 0
+	}
+
+	if cutShort {
+		return nil, fmt.Errorf("neither of %s and %s is among the nearest %d dependencies of the other", first, second, maxDrawn)
+	}
+	return []string{}, nil
 }

@@ -33,6 +33,7 @@ func (a *app) newResource() *cobra.Command {
 		at   moment
 		view valueView
 	)
+
 	cmd := &cobra.Command{
 		Use:               "resource ADDRESS",
 		Short:             "Show one instance",
@@ -41,46 +42,67 @@ func (a *app) newResource() *cobra.Command {
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.onInstance(func(ctx context.Context, state client.State, address addr.Instance) error {
 			found, err := state.Resource(ctx, address, string(at))
-			found.Instance = view.object(address.Resource, found.Instance)
-			for i := range found.Deposed {
-				found.Deposed[i] = view.object(address.Resource, found.Deposed[i])
+			if err != nil {
+				return err
 			}
-			return show(a, found, err, func() { a.printResource(found) })
+
+			found.Instance = view.maskObject(address.Resource, found.Instance)
+			for i, object := range found.Deposed {
+				found.Deposed[i] = view.maskObject(address.Resource, object)
+			}
+
+			return show(a, found, nil, func() { a.printResource(found) })
 		}),
 	}
+
 	cmd.Flags().Var(&at, "at", atUsage)
 	view.register(cmd)
 	return cmd
 }
 
-func (a *app) printResource(r api.Resource) {
-	a.Printf("%s in version %d", r.Address, r.Version)
-	a.Printf("  provider:     %s", r.Provider)
-	a.Printf("  source file:  %s", cmp.Or(strings.Join(r.Files, ", "), "not recorded"))
-	if (statefile.Object{Body: r.Instance}).Facts().Tainted {
+func (a *app) printResource(resource api.Resource) {
+	a.Printf("%s in version %d", resource.Address, resource.Version)
+	a.Printf("  provider:     %s", resource.Provider)
+	a.Printf("  source file:  %s", cmp.Or(strings.Join(resource.Files, ", "), "not recorded"))
+
+	current := statefile.Object{Body: resource.Instance}
+	if current.Facts().Tainted {
 		a.Printf("  status:       tainted")
 	}
-	for _, body := range r.Deposed {
+	for _, body := range resource.Deposed {
 		object, _ := statefile.ParseObject(body) // kld has checked it
 		a.Printf("  deposed:      %s", object.Deposed)
 	}
-	printList(a, "Dependencies", r.Dependencies)
-	printList(a, "Dependents", slices.SortedFunc(slices.Values(r.Dependents), addr.Block.Compare))
-	if r.MoreDependents > 0 {
-		a.Printf("  and %s more, which `kl graph --dependents` shows", ui.Count(r.MoreDependents))
+
+	printList(a, "Dependencies", resource.Dependencies)
+	printList(a, "Dependents", slices.SortedFunc(slices.Values(resource.Dependents), addr.Block.Compare))
+	if resource.MoreDependents > 0 {
+		a.Printf("  and %s more, which `kl graph --dependents` shows", ui.Count(resource.MoreDependents))
 	}
-	leaves, width := attrs.Attributes(r.Address.Resource, r.Instance), 0
+
+	a.printAttributes(attrs.Attributes(resource.Address.Resource, resource.Instance))
+}
+
+func (a *app) printAttributes(leaves []attrs.Leaf) {
+	// A longer path is printed whole, but does not push all other values to the right.
+	const maxAligned = 48
+
+	if len(leaves) == 0 {
+		return
+	}
+
+	width := 0
 	for _, leaf := range leaves {
-		width = max(width, min(len(leaf.Path), 48))
+		width = max(width, min(len(leaf.Path), maxAligned))
 	}
-	if len(leaves) > 0 {
-		a.Printf("\nAttributes:")
-	}
+
+	a.Printf("\nAttributes:")
 	for _, leaf := range leaves {
 		a.Printf("  %-*s = %s", width, leaf.Path, readable(leaf.Raw))
 	}
 }
 
+// printList prints nothing for an empty list.
 func printList[T any](a *app, title string, items []T) {
 	if len(items) > 0 {
 		a.Printf("\n%s:", title)
@@ -95,6 +117,7 @@ func (a *app) newHistory() *cobra.Command {
 		view  valueView
 		limit int
 	)
+
 	cmd := &cobra.Command{
 		Use:               "history ADDRESS",
 		Short:             "Show every change to one instance",
@@ -103,24 +126,40 @@ func (a *app) newHistory() *cobra.Command {
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.onInstance(func(ctx context.Context, state client.State, address addr.Instance) error {
 			found, err := state.History(ctx, address, limit)
-			for _, event := range found.History {
-				view.changes(event.Attributes)
+			if err != nil {
+				return err
 			}
-			return show(a, found, err, func() {
-				table(a, "version time actor kind change attributes", found.History, func(e api.HistoryEvent) []string {
-					paths := make([]string, len(e.Attributes))
-					for i, change := range e.Attributes {
-						paths[i] = change.Path
-					}
-					return []string{strconv.FormatInt(e.Version, 10), ui.Time(e.At), e.Actor, string(e.Kind), string(e.Change), shorten(strings.Join(paths, ", "))}
-				})
-				if found.PrunedThrough > 0 {
-					a.Notef("The changes up to version %d have been pruned.", found.PrunedThrough)
-				}
-			})
+
+			for _, event := range found.History {
+				view.maskChanges(event.Attributes)
+			}
+			return show(a, found, nil, func() { a.printHistory(found) })
 		}),
 	}
+
 	cmd.Flags().IntVar(&limit, "limit", 0, "list at most this many")
 	view.register(cmd)
 	return cmd
+}
+
+func (a *app) printHistory(history api.History) {
+	table(a, "version time actor kind change attributes", history.History, func(event api.HistoryEvent) []string {
+		paths := make([]string, len(event.Attributes))
+		for i, change := range event.Attributes {
+			paths[i] = change.Path
+		}
+
+		return []string{
+			strconv.FormatInt(event.Version, 10),
+			ui.Time(event.At),
+			event.Actor,
+			string(event.Kind),
+			string(event.Change),
+			shorten(strings.Join(paths, ", ")),
+		}
+	})
+
+	if history.PrunedThrough > 0 {
+		a.Notef("The changes up to version %d have been pruned.", history.PrunedThrough)
+	}
 }

@@ -18,12 +18,16 @@ import (
 	"kld/pkg/statefile"
 )
 
+type recoverOptions struct {
+	repairFlags
+	prefer    string
+	dismiss   bool
+	printFile bool
+}
+
 func (a *app) newRecover() *cobra.Command {
-	var (
-		flags              repairFlags
-		prefer             string
-		dismiss, printFile bool
-	)
+	var o recoverOptions
+
 	cmd := &cobra.Command{
 		Use:   "recover [ID | FILE]",
 		Short: "Preview and merge a save that did not reach the state",
@@ -35,50 +39,71 @@ A file joins that list, even for a preview, until it is merged or dismissed.`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.onState(func(ctx context.Context, state client.State, args []string) error {
 			if len(args) == 0 {
-				if flags.apply || dismiss || printFile {
-					return errors.New("name the kept save; `kl recover` lists them")
-				}
-				status, err := state.Status(ctx)
-				return show(a, struct {
-					Recoveries []model.Recovery `json:"recoveries"`
-				}{status.Recoveries}, err, func() { a.printRecoveries(status.Recoveries) })
+				return a.listKeptSaves(ctx, state, o)
 			}
-			id, isID := parseID(args[0])
-			if !isID {
-				var err error
-				if id, err = a.keepFile(ctx, state, args[0]); err != nil {
-					return err
-				}
-			}
-			switch {
-			case dismiss:
-				return a.confirm(state.Dismiss(ctx, id), "Dismissed %s.", id)
-			case printFile:
-				return state.PullKept(ctx, id, func(file io.Reader, _ int64) error { _, err := io.Copy(a.Out, file); return err })
-			}
-			report, err := state.Merge(ctx, id, api.MergeRequest{Apply: flags.apply, Prefer: api.Prefer(prefer), ExpectVersion: flags.expected()})
-			if err := a.showRepair(report, err, flags); err != nil || isID {
-				return err
-			}
-			if flags.apply {
-				a.Notef("kld has a copy of %s, so you can delete the file.", args[0])
-			} else {
-				a.Notef("kld keeps the file as %s until it is merged, or dismissed with --dismiss.", id)
-			}
-			return nil
+			return a.recoverSave(ctx, state, args[0], o)
 		}),
 	}
-	flags.register(cmd)
-	cmd.Flags().StringVar(&prefer, "prefer", "", "where both have changed an instance, keep the one from the save or from the state")
-	cmd.Flags().BoolVar(&dismiss, "dismiss", false, "take it off the list without merging")
-	cmd.Flags().BoolVar(&printFile, "print", false, "print the kept file")
+
+	o.register(cmd)
+	cmd.Flags().StringVar(&o.prefer, "prefer", "", "where both have changed an instance, keep the one from the save or from the state")
+	cmd.Flags().BoolVar(&o.dismiss, "dismiss", false, "take it off the list without merging")
+	cmd.Flags().BoolVar(&o.printFile, "print", false, "print the kept file")
 	cmd.MarkFlagsMutuallyExclusive("apply", "dismiss", "print")
 	return cmd
 }
 
-func parseID(text string) (uuid.UUID, bool) {
-	id, err := uuid.Parse(text)
-	return id, err == nil
+func (a *app) listKeptSaves(ctx context.Context, state client.State, o recoverOptions) error {
+	if o.apply || o.dismiss || o.printFile {
+		return errors.New("name the kept save; `kl recover` lists them")
+	}
+
+	status, err := state.Status(ctx)
+
+	type result struct {
+		Recoveries []model.Recovery `json:"recoveries"`
+	}
+	return show(a, result{Recoveries: status.Recoveries}, err, func() { a.printRecoveries(status.Recoveries) })
+}
+
+// recoverSave acts on a kept save. The argument is its id, or a file that first becomes one.
+func (a *app) recoverSave(ctx context.Context, state client.State, argument string, o recoverOptions) error {
+	id, err := uuid.Parse(argument)
+	isFile := err != nil
+	if isFile {
+		id, err = a.keepFile(ctx, state, argument)
+		if err != nil {
+			return err
+		}
+	}
+
+	if o.dismiss {
+		err := state.Dismiss(ctx, id)
+		return a.confirm(err, "Dismissed %s.", id)
+	}
+	if o.printFile {
+		return state.PullKept(ctx, id, func(file io.Reader, _ int64) error {
+			_, err := io.Copy(a.Out, file)
+			return err
+		})
+	}
+
+	request := api.MergeRequest{Apply: o.apply, Prefer: api.Prefer(o.prefer), ExpectVersion: o.expectedVersion()}
+	report, err := state.Merge(ctx, id, request)
+	if err != nil {
+		return err
+	}
+	if err := a.showRepair(report, o.repairFlags); err != nil {
+		return err
+	}
+
+	switch {
+	case isFile && o.apply:
+		a.Notef("kld has a copy of %s, so you can delete the file.", argument)
+	case isFile:
+		a.Notef("kld keeps the file as %s until it is merged, or dismissed with --dismiss.", id)
+	}
+	return nil
 }
 
 // path resolves a file's name after -chdir, as the binaries do.
@@ -89,18 +114,21 @@ func (a *app) path(name string) string {
 	return filepath.Join(a.chdir, name)
 }
 
+// keepFile uploads a state file as a kept save.
 func (a *app) keepFile(ctx context.Context, state client.State, name string) (uuid.UUID, error) {
 	file, err := statefile.ReadFile(a.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return uuid.Nil, fmt.Errorf("%s is neither a file nor the whole id of a kept save; `kl recover` lists those", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return uuid.Nil, err
 	}
+
 	return state.Keep(ctx, file)
 }
 
 func (a *app) printRecoveries(recoveries []model.Recovery) {
-	table(a, "id kept actor instances reason", recoveries, func(r model.Recovery) []string {
-		return []string{r.ID.String(), ui.Time(r.CreatedAt), r.Actor, ui.Count(r.Instances), shorten(r.Reason)}
+	table(a, "id kept actor instances reason", recoveries, func(kept model.Recovery) []string {
+		return []string{kept.ID.String(), ui.Time(kept.CreatedAt), kept.Actor, ui.Count(kept.Instances), shorten(kept.Reason)}
 	})
 }

@@ -14,7 +14,8 @@ import (
 // repairFlags are shared by the commands that preview a change to the state, and make it with --apply.
 type repairFlags struct {
 	valueView
-	apply  bool
+	apply bool
+	// expect is negative if it was not given. Zero is a version too: that of a state that has never been written.
 	expect int64
 }
 
@@ -25,7 +26,8 @@ func (f *repairFlags) register(cmd *cobra.Command) {
 	cmd.Flag("expect-version").DefValue = "0" // so that the help shows none
 }
 
-func (f *repairFlags) expected() *int64 {
+// expectedVersion returns nil if any version will do.
+func (f *repairFlags) expectedVersion() *int64 {
 	if f.expect < 0 {
 		return nil
 	}
@@ -37,63 +39,89 @@ func (a *app) newRollback() *cobra.Command {
 		flags repairFlags
 		to    versionNumber
 	)
+
+	// Only `kl rollback resource` has arguments, so none means the whole state.
 	run := a.onState(func(ctx context.Context, state client.State, args []string) error {
 		addresses, err := parseEach(args, addr.ParseInstance)
 		if err != nil {
 			return err
 		}
-		report, err := state.Rollback(ctx, api.RollbackRequest{Addresses: addresses, WholeState: len(args) == 0, To: int64(to), Apply: flags.apply, ExpectVersion: flags.expected()})
-		return a.showRepair(report, err, flags)
+
+		report, err := state.Rollback(ctx, api.RollbackRequest{
+			Addresses:     addresses,
+			WholeState:    len(args) == 0,
+			To:            int64(to),
+			Apply:         flags.apply,
+			ExpectVersion: flags.expectedVersion(),
+		})
+		if err != nil {
+			return err
+		}
+		return a.showRepair(report, flags)
 	})
-	commands := []*cobra.Command{{
+
+	resource := &cobra.Command{
 		Use:               "resource ADDRESS... --to VERSION",
 		Short:             "Return some instances to an earlier version, all or none",
 		Example:           "  kl rollback resource aws_db_instance.main --to 41\n  kl rollback resource 'aws_instance.web[0]' 'aws_instance.web[1]' --to 41 --apply",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeAddress,
-	}, {
+	}
+	wholeState := &cobra.Command{
 		Use:     "state --to VERSION",
 		Short:   "Return a whole state, even a deleted one, to an earlier version",
 		Example: "  kl rollback state --to 41\n  kl rollback state --to 41 --apply --expect-version 44",
 		Args:    cobra.NoArgs,
-	}}
-	for _, cmd := range commands {
+	}
+
+	for _, cmd := range []*cobra.Command{resource, wholeState} {
 		cmd.RunE = run
 		cmd.Flags().Var(&to, "to", "the version to return to")
 		_ = cmd.MarkFlagRequired("to")
 		flags.register(cmd)
 	}
-	return parent("rollback", "Put back what an earlier version recorded", commands...)
+
+	return parent("rollback", "Put back what an earlier version recorded", resource, wholeState)
 }
 
-func (a *app) showRepair(report api.Repair, err error, flags repairFlags) error {
+// showRepair prints the preview or the result of a rollback or a merge.
+func (a *app) showRepair(report api.Repair, flags repairFlags) error {
 	for _, change := range report.Changes {
-		flags.changes(change.Attributes)
+		flags.maskChanges(change.Attributes)
 	}
-	return show(a, report, err, func() {
-		if report.TargetVersion > 0 {
-			a.Printf("Current version: %d. Target version: %d.\n", report.CurrentVersion, report.TargetVersion)
+	return show(a, report, nil, func() { a.printRepair(report, flags.apply) })
+}
+
+func (a *app) printRepair(report api.Repair, askedToApply bool) {
+	if report.TargetVersion > 0 {
+		a.Printf("Current version: %d. Target version: %d.\n", report.CurrentVersion, report.TargetVersion)
+	} else {
+		a.Printf("Current version: %d.\n", report.CurrentVersion)
+	}
+
+	for _, change := range report.Changes {
+		if change.Conflict {
+			a.Printf("  %s %s (someone else has changed it too)", change.Action, change.Address)
 		} else {
-			a.Printf("Current version: %d.\n", report.CurrentVersion)
+			a.Printf("  %s %s", change.Action, change.Address)
 		}
-		for _, change := range report.Changes {
-			a.Printf("  %s %s%s", change.Action, change.Address, map[bool]string{true: " (someone else has changed it too)"}[change.Conflict])
-			a.printAttributeChanges(change.Attributes)
-		}
-		if report.Omitted > 0 {
-			a.Printf("  and %s more", ui.Count(report.Omitted))
-		}
-		for _, warning := range report.Warnings {
-			a.Printf("\nWarning: %s.", warning)
-		}
-		a.Printf("\n%s", report.Notice)
-		switch {
-		case report.Applied:
-			a.Printf("Done: the state is now at version %d.", report.NewVersion)
-		case flags.apply:
-			a.Printf("There was nothing to change, so no version was written.")
-		default:
-			a.Printf("This was a preview. To do exactly this, add: --apply --expect-version %d", report.CurrentVersion)
-		}
-	})
+		a.printAttributeChanges(change.Attributes)
+	}
+	if report.Omitted > 0 {
+		a.Printf("  and %s more", ui.Count(report.Omitted))
+	}
+
+	for _, warning := range report.Warnings {
+		a.Printf("\nWarning: %s.", warning)
+	}
+	a.Printf("\n%s", report.Notice)
+
+	switch {
+	case report.Applied:
+		a.Printf("Done: the state is now at version %d.", report.NewVersion)
+	case askedToApply:
+		a.Printf("There was nothing to change, so no version was written.")
+	default:
+		a.Printf("This was a preview. To do exactly this, add: --apply --expect-version %d", report.CurrentVersion)
+	}
 }

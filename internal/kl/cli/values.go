@@ -20,20 +20,22 @@ func (v *valueView) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&v.showSensitive, "show-sensitive", false, "show sensitive and secret-looking values")
 }
 
-func (v *valueView) object(resource addr.Resource, body json.RawMessage) json.RawMessage {
+// maskObject returns the JSON of an instance as it may be shown.
+func (v *valueView) maskObject(resource addr.Resource, body json.RawMessage) json.RawMessage {
 	if v.showSensitive {
 		return body
 	}
 	return attrs.Mask(resource, body)
 }
 
-func (v *valueView) changes(changes []attrs.Change) {
+// maskChanges masks in place.
+func (v *valueView) maskChanges(changes []attrs.Change) {
 	if !v.showSensitive {
 		attrs.MaskChanges(changes)
 	}
 }
 
-// readable undoes the escapes that only JSON's writers need.
+// readable writes the JSON of one value for people. It undoes the escapes that only JSON's writers need.
 func readable(raw string) string {
 	var text string
 	switch {
@@ -47,9 +49,12 @@ func readable(raw string) string {
 	return raw
 }
 
+// shorten cuts a long text for a table or a line of a diff, and marks the cut. --json always has the whole.
 func shorten(text string) string {
 	const width = 120
-	if runes := []rune(text); len(runes) > width {
+
+	runes := []rune(text)
+	if len(runes) > width {
 		return string(runes[:width]) + "…"
 	}
 	return text
@@ -57,10 +62,14 @@ func shorten(text string) string {
 
 func (a *app) printAttributeChanges(changes []attrs.Change) {
 	for _, change := range changes {
+		// A caller who may not see values gets only the names.
 		if change.Before == nil && change.After == nil {
 			a.Printf("      %s", change.Path)
-		} else {
-			a.Printf("      %s: %s -> %s", change.Path, shorten(readable(string(change.Before))), shorten(readable(string(change.After))))
+			continue
 		}
+
+		before := shorten(readable(string(change.Before)))
+		after := shorten(readable(string(change.After)))
+		a.Printf("      %s: %s -> %s", change.Path, before, after)
 	}
 }

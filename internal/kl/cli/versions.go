@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 
@@ -22,6 +21,7 @@ func instancesIn(version model.Version) string {
 	return ui.Count(version.Instances)
 }
 
+// contentOf sums up a version for a sentence, as in "12 instances, 3.4 KB".
 func contentOf(version model.Version) string {
 	if version.Format != statefile.V4 {
 		return ui.Bytes(version.Bytes) + " " + instancesIn(version)
@@ -34,28 +34,45 @@ func (a *app) newStates() *cobra.Command {
 		environment string
 		deleted     bool
 	)
+
 	cmd := &cobra.Command{
 		Use:     "states",
 		Short:   "List the states of an environment",
 		Example: "  kl states\n  kl states --env prod --deleted",
 		Args:    cobra.NoArgs,
 		RunE: a.onServer(func(ctx context.Context, c server, _ []string) error {
-			found, err := c.States(ctx, cmp.Or(environment, c.state.Environment, "default"), deleted)
-			return show(a, found, err, func() {
-				table(a, "state version written actor instances size status", found.States, func(s model.Snapshot) []string {
-					return []string{s.String(), strconv.FormatInt(s.Number, 10), ui.Time(s.CreatedAt), s.Actor, instancesIn(s.Version), ui.Bytes(s.Bytes),
-						map[bool]string{true: "deleted"}[s.Deleted]}
-				})
-			})
+			found, err := c.States(ctx, environmentOf(environment, c), deleted)
+			return show(a, found, err, func() { a.printStates(found.States) })
 		}),
 	}
+
 	cmd.Flags().StringVar(&environment, "env", "", "the environment; by default the current state's")
 	cmd.Flags().BoolVar(&deleted, "deleted", false, "list deleted states too")
 	return cmd
 }
 
+func (a *app) printStates(heads []model.Snapshot) {
+	table(a, "state version written actor instances size status", heads, func(head model.Snapshot) []string {
+		status := ""
+		if head.Deleted {
+			status = "deleted"
+		}
+
+		return []string{
+			head.StateName.String(),
+			strconv.FormatInt(head.Number, 10),
+			ui.Time(head.CreatedAt),
+			head.Actor,
+			instancesIn(head.Version),
+			ui.Bytes(head.Bytes),
+			status,
+		}
+	})
+}
+
 func (a *app) newVersions() *cobra.Command {
 	var limit int
+
 	cmd := &cobra.Command{
 		Use:     "versions",
 		Short:   "List the versions of the state, newest first",
@@ -63,22 +80,35 @@ func (a *app) newVersions() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.onState(func(ctx context.Context, state client.State, _ []string) error {
 			found, err := state.Versions(ctx, limit)
-			return show(a, found, err, func() {
-				table(a, "version serial time actor kind instances size", found.Versions, func(v model.Version) []string {
-					return []string{strconv.FormatInt(v.Number, 10), strconv.FormatUint(v.Serial, 10), ui.Time(v.CreatedAt), v.Actor, string(v.Kind), instancesIn(v), ui.Bytes(v.Bytes)}
-				})
-				if found.Deleted {
-					a.Notef("The state has been deleted; `kl rollback state` brings it back.")
-				}
-			})
+			return show(a, found, err, func() { a.printVersions(found) })
 		}),
 	}
+
 	cmd.Flags().IntVar(&limit, "limit", 0, "list at most this many")
 	return cmd
 }
 
+func (a *app) printVersions(found api.Versions) {
+	table(a, "version serial time actor kind instances size", found.Versions, func(version model.Version) []string {
+		return []string{
+			strconv.FormatInt(version.Number, 10),
+			strconv.FormatUint(version.Serial, 10),
+			ui.Time(version.CreatedAt),
+			version.Actor,
+			string(version.Kind),
+			instancesIn(version),
+			ui.Bytes(version.Bytes),
+		}
+	})
+
+	if found.Deleted {
+		a.Notef("The state has been deleted; `kl rollback state` brings it back.")
+	}
+}
+
 func (a *app) newDiff() *cobra.Command {
 	var view valueView
+
 	cmd := &cobra.Command{
 		Use:     "diff FROM [TO]",
 		Short:   "Compare two versions, by resource and attribute",
@@ -86,26 +116,43 @@ func (a *app) newDiff() *cobra.Command {
 		Example: "  kl diff 41 42\n  kl diff 24h",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: a.onState(func(ctx context.Context, state client.State, args []string) error {
-			var ends [2]moment
-			for i, arg := range args {
-				if err := ends[i].Set(arg); err != nil {
-					return err
-				}
+			from, to, err := parseDiffEnds(args)
+			if err != nil {
+				return err
 			}
-			diff, err := state.Diff(ctx, string(ends[0]), string(ends[1]))
-			for _, change := range diff.Changes {
-				view.changes(change.Attributes)
+
+			diff, err := state.Diff(ctx, string(from), string(to))
+			if err != nil {
+				return err
 			}
-			return show(a, diff, err, func() {
-				a.Printf("From version %d to %d: %s", diff.From, diff.To, ui.Plural(len(diff.Changes), "change"))
-				for _, change := range diff.Changes {
-					if a.Printf("  %s %s", change.Change, change.Address); change.Change == api.Update {
-						a.printAttributeChanges(change.Attributes)
-					}
-				}
-			})
+
+			for _, difference := range diff.Changes {
+				view.maskChanges(difference.Attributes)
+			}
+			return show(a, diff, nil, func() { a.printDiff(diff) })
 		}),
 	}
+
 	view.register(cmd)
 	return cmd
+}
+
+// parseDiffEnds reads the one or two arguments of `kl diff`.
+func parseDiffEnds(args []string) (from, to moment, err error) {
+	err = from.Set(args[0])
+	if err == nil && len(args) > 1 {
+		err = to.Set(args[1])
+	}
+	return from, to, err
+}
+
+func (a *app) printDiff(diff api.Diff) {
+	a.Printf("From version %d to %d: %s", diff.From, diff.To, ui.Plural(len(diff.Changes), "change"))
+
+	for _, difference := range diff.Changes {
+		a.Printf("  %s %s", difference.Change, difference.Address)
+		if difference.Change == api.Update {
+			a.printAttributeChanges(difference.Attributes)
+		}
+	}
 }
