@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"kld/pkg/addr"
 	"kld/pkg/model"
 	"kld/pkg/slice"
 	"kld/pkg/statefile"
@@ -15,18 +16,24 @@ import (
 
 // Edit is a repair that was worked out on one version of a state.
 type Edit struct {
-	// Base is that version. The edit is refused if what it touches has changed since, or with Exact, if anything has.
-	Base  model.Snapshot
+	// Base is that version. The edit is refused if what it touches has changed since.
+	Base model.Snapshot
+	// Exact refuses the edit if anything has changed since Base.
 	Exact bool
+
 	Kind  model.VersionKind
 	Actor string
-	Note  string
+	// Note is added to the audit record.
+	Note string
+
 	// Whole makes Content, header and all, the entire state.
 	Whole bool
-	// Otherwise these change. Content holds the outputs that are not removed.
+	// Resources and Outputs are what changes unless Whole is set.
 	Resources []ResourceEdit
 	Outputs   []string
-	Content   *statefile.File
+	// Content then holds the new value of each of Outputs. One that it lacks is removed.
+	Content *statefile.File
+
 	// Settles is a recovery that the edit merges.
 	Settles *uuid.UUID
 }
@@ -43,20 +50,23 @@ func (s *Store) Edit(ctx context.Context, edit Edit) (written model.Snapshot, er
 		if err := edit.requireCurrent(ctx, tx, parent); err != nil {
 			return err
 		}
+
 		c := newCommit(tx, parent, edit.Kind, edit.Actor)
 		c.note = edit.Note
-		apply := c.editParts
+		perform := c.editParts
 		if edit.Whole {
-			apply = c.editWhole
+			perform = c.editWhole
 		}
-		if err := apply(ctx, edit); err != nil {
+		if err := perform(ctx, edit); err != nil {
 			return err
 		}
+
 		if edit.Settles != nil {
 			if err := settleRecovery(ctx, tx, parent, *edit.Settles); err != nil {
 				return err
 			}
 		}
+
 		written, err = c.finish(ctx)
 		return err
 	})
@@ -71,38 +81,48 @@ func (e Edit) touched() slice.Selection {
 	return touched
 }
 
+// requireCurrent checks that the edit means on parent what it meant on its base.
 func (e Edit) requireCurrent(ctx context.Context, q querier, parent model.Snapshot) error {
 	if parent.Commit == e.Base.Commit && parent.Deleted == e.Base.Deleted {
 		return nil
 	}
-	moved := model.Errorf(model.Conflict, model.CodeMoved, "%s has moved on from version %d to %d; preview again", parent.StateName, e.Base.Number, parent.Number)
-	if e.Exact || e.Whole || !parent.Exists() || parent.Lineage != e.Base.Lineage || parent.Format != e.Base.Format {
+
+	moved := model.Errorf(model.Conflict, model.CodeMoved,
+		"%s has moved on from version %d to %d; preview again", parent.StateName, e.Base.Number, parent.Number)
+	replaced := !parent.Exists() || parent.Lineage != e.Base.Lineage || parent.Format != e.Base.Format
+	if e.Exact || e.Whole || replaced {
 		return moved
 	}
-	if _, _, err := readHeader(ctx, q, e.Base); err != nil {
+
+	// A comparison with a base that has been pruned, or lost in a restore, would prove nothing.
+	if err := requireStored(ctx, q, e.Base); err != nil {
 		return err
 	}
 	changed, err := firstDifference(ctx, q, parent.StateID, e.Base.Number, parent.Number, e.touched())
-	if err == nil && changed != "" {
+	if err != nil {
+		return err
+	}
+	if changed != "" {
 		return moved
 	}
-	return err
+	return nil
 }
 
 func (c *commit) editWhole(ctx context.Context, edit Edit) error {
-	if err := requireTurn(ctx, c.tx, c.parent, ""); err != nil {
+	if err := requireTurn(ctx, c.tx, c.parent, noLock); err != nil {
 		return err
 	}
 	return c.replaceAll(ctx, edit.Content)
 }
 
 func (c *commit) editParts(ctx context.Context, edit Edit) error {
-	if err := requireFree(ctx, c.tx, c.parent, uuid.Nil, edit.touched(), slice.Selection{}); err != nil {
+	if err := requireFree(ctx, c.tx, c.parent, uuid.Nil, reservations{writes: edit.touched()}); err != nil {
 		return err
 	}
 	if err := c.inheritHeader(ctx); err != nil {
 		return err
 	}
+
 	for _, resource := range edit.Resources {
 		if err := c.editResource(ctx, resource); err != nil {
 			return err
@@ -111,49 +131,96 @@ func (c *commit) editParts(ctx context.Context, edit Edit) error {
 	return c.syncNamedEntries(ctx, outputEntry, edit.Content.Outputs, edit.Outputs)
 }
 
-// editResource works out the new row from the old one and the difference, so its cost does not follow the number of instances.
+// liveInResource matches the live rows of one resource, in kld.resources or kld.instances.
+const liveInResource = `state_id = $1 AND to_version IS NULL AND block = $2 AND module_key = $3`
+
+// editResource works out the new row from the old one and the difference, so its cost does not
+// follow the number of instances.
 func (w *rowWriter) editResource(ctx context.Context, edit ResourceEdit) error {
-	const sameResource = `state_id = $1 AND to_version IS NULL AND block = $2 AND module_key = $3`
-	var (
-		block, key     = edit.After.Addr.Block().String(), moduleKey(edit.After.Addr)
-		row            = resourceRow{Resource: edit.After}
-		oldSum         = make([]byte, len(row.sum))
-		oldSize        statefile.Size
-		slots, deposed []string
-	)
-	err := w.tx.QueryRow(ctx, `UPDATE kld.resources SET to_version = $4 WHERE `+sameResource+` RETURNING digest, instances, bytes, dependencies`,
-		w.stateID, block, key, w.version).Scan(&oldSum, &oldSize.Instances, &oldSize.Bytes, &row.dependencies)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return err
-	}
-	for _, object := range edit.Before.Objects {
-		slots, deposed = append(slots, slot(object.Key)), append(deposed, object.Deposed)
-	}
-	stored, err := w.live(ctx, `SELECT i.* FROM unnest($4::text[], $5::text[]) k (slot, deposed),
-		LATERAL (SELECT digest, ctid FROM kld.instances WHERE `+sameResource+` AND slot = k.slot AND deposed = k.deposed OFFSET 0) i`, block, key, slots, deposed)
+	old, err := w.endResource(ctx, edit.After.Addr)
 	if err != nil {
 		return err
 	}
-	if err := w.syncObjects(ctx, []resourceRow{row}, stored); err != nil {
+	w.growth = w.growth.Minus(old.Size)
+
+	row := resourceRow{
+		Resource: edit.After,
+		digest:   digest(old.Digest).xor(resourceDigest(edit.Before)).xor(resourceDigest(edit.After)),
+		size:     old.Minus(edit.Before.Size()).Plus(edit.After.Size()),
+	}
+	stale, err := w.live(ctx, objectsOf(row.Addr, edit.Before.Objects))
+	if err != nil {
 		return err
 	}
-	row.sum = digest(oldSum).plus(resourceDigest(edit.Before)).plus(resourceDigest(edit.After))
-	if row.size, w.growth = oldSize.Minus(edit.Before.Size()).Plus(edit.After.Size()), w.growth.Minus(oldSize); row.size.Instances == 0 {
+	if err := w.syncObjects(ctx, []resourceRow{row}, stale); err != nil {
+		return err
+	}
+	if row.size.Instances == 0 {
 		return nil
 	}
-	after := texts(edit.After.Dependencies())
-	row.dependencies = slices.Compact(slices.Sorted(slices.Values(append(after, row.dependencies...))))
-	// Only when an edge goes must the other instances be asked whether they still have it.
-	if slices.ContainsFunc(texts(edit.Before.Dependencies()), func(edge string) bool { return !slices.Contains(after, edge) }) {
-		objects, err := collect(ctx, w.tx, func(r pgx.CollectableRow) (object statefile.Object, err error) {
-			err = r.Scan(&object.Body)
-			return object, err
-		}, `SELECT body FROM kld.instances WHERE `+sameResource, w.stateID, block, key)
-		if err != nil {
-			return err
-		}
-		row.dependencies = texts(statefile.Resource{Addr: row.Addr, Objects: objects}.Dependencies())
+
+	row.dependencies, err = w.dependenciesAfter(ctx, edit, old.Dependencies)
+	if err != nil {
+		return err
 	}
 	w.growth = w.growth.Plus(row.size)
-	return w.copy(ctx, "resources", resourceColumns, w.resourceRows([]resourceRow{row}))
+	return w.addResources(ctx, []resourceRow{row})
+}
+
+// endedResource is what the row of a resource said about all its objects together.
+type endedResource struct {
+	Digest       []byte
+	Dependencies []string
+	statefile.Size
+}
+
+// endResource ends the row of one resource. A resource without a row counts as an empty one.
+func (w *rowWriter) endResource(ctx context.Context, resource addr.Resource) (endedResource, error) {
+	ended, err := one[endedResource](ctx, w.tx, `
+		UPDATE kld.resources SET to_version = $4 WHERE `+liveInResource+`
+		RETURNING digest, instances, bytes, dependencies`,
+		w.stateID, resource.Block().String(), moduleKey(resource), w.version)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return endedResource{Digest: make([]byte, len(digest{}))}, nil
+	}
+	return ended, err
+}
+
+// objectsOf is the scope of some objects of a resource, with one fenced lookup for each.
+func objectsOf(resource addr.Resource, objects []statefile.Object) rowScope {
+	var slots, deposed []string
+	for _, object := range objects {
+		slots = append(slots, slot(object.Key))
+		deposed = append(deposed, object.Deposed)
+	}
+
+	return rowScope{
+		sql: `
+			SELECT i.* FROM unnest($4::text[], $5::text[]) k (slot, deposed),
+			LATERAL (
+				SELECT digest, ctid FROM kld.instances
+				WHERE ` + liveInResource + ` AND slot = k.slot AND deposed = k.deposed
+				OFFSET 0) i`,
+		args: []any{resource.Block().String(), moduleKey(resource), slots, deposed},
+	}
+}
+
+// dependenciesAfter returns the dependencies of a whole resource, whose objects have just been edited.
+func (w *rowWriter) dependenciesAfter(ctx context.Context, edit ResourceEdit, old []string) ([]string, error) {
+	before := texts(edit.Before.Dependencies())
+	after := texts(edit.After.Dependencies())
+	losesOne := slices.ContainsFunc(before, func(dependency string) bool { return !slices.Contains(after, dependency) })
+	if !losesOne {
+		return distinct(slices.Concat(old, after)), nil
+	}
+
+	// Only now must the other instances be asked whether they still have it.
+	address := edit.After.Addr
+	objects, err := collect(ctx, w.tx, pgx.RowToStructByNameLax[statefile.Object],
+		`SELECT body FROM kld.instances WHERE `+liveInResource,
+		w.stateID, address.Block().String(), moduleKey(address))
+	if err != nil {
+		return nil, err
+	}
+	return texts(statefile.Resource{Addr: address, Objects: objects}.Dependencies()), nil
 }

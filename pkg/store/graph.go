@@ -13,35 +13,47 @@ import (
 	"kld/pkg/model"
 )
 
-// changedBlocks lists the blocks of state $1 that were written or replaced after version $2.
-const changedBlocks = `
+// selectChangedBlocks lists the blocks of state $1 with a row that began or ended after version $2,
+// up to version $3. "> 1" admits the two partial indexes that are made for this.
+const selectChangedBlocks = `
 	SELECT block FROM kld.resources WHERE state_id = $1 AND from_version > 1 AND from_version > $2 AND from_version <= $3
 	UNION
 	SELECT block FROM kld.resources WHERE state_id = $1 AND to_version > 1 AND to_version > $2 AND to_version <= $3`
 
 // ChangedBlocks lists, sorted, the blocks after a cursor that were touched between two versions.
+// The versions may come in either order. A block that was changed and changed back is listed too.
 func (s *Store) ChangedBlocks(ctx context.Context, a, b model.Snapshot, after string, limit int) ([]addr.Block, error) {
-	names, err := list(ctx, s, pgx.RowTo[string], `SELECT block FROM (`+changedBlocks+`) c WHERE block > $4 ORDER BY block LIMIT $5`,
-		a.StateID, min(a.Number, b.Number), max(a.Number, b.Number), after, limit)
+	older := min(a.Number, b.Number)
+	newer := max(a.Number, b.Number)
+
+	names, err := list(ctx, s, pgx.RowTo[string], `
+		SELECT block FROM (`+selectChangedBlocks+`) changed
+		WHERE block > $4
+		ORDER BY block LIMIT $5`,
+		a.StateID, older, newer, after, limit)
 	if err != nil {
 		return nil, err
 	}
 	return parseAll(names, addr.ParseBlock)
 }
 
-// LoadGraph builds the graph of one version.
+// LoadGraph builds the graph of one version. It reads no instance.
 func (s *Store) LoadGraph(ctx context.Context, state model.Snapshot) (*closure.Graph, error) {
 	var builder closure.Builder
-	err := s.snapshot(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		if _, _, err := readHeader(ctx, tx, state); err != nil {
+	err := s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if err := requireStored(ctx, tx, state); err != nil {
 			return err
 		}
-		atHead, err := isHead(ctx, tx, state)
+		scan, err := beginScan(ctx, tx, state)
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, `SELECT address, provider, array_to_string(dependencies, ' ') FROM `+rowsOf("resources", atHead)+` r
-			ORDER BY block, module_key`, state.StateID, state.Number)
+
+		rows := query(ctx, tx, `
+			SELECT address, provider, array_to_string(dependencies, ' ')
+			FROM `+scan.rowsOf("resources")+` r
+			ORDER BY block, module_key`,
+			scan.args())
 		return scanBlocks(rows, builder.Add)
 	})
 	if err != nil {
@@ -50,75 +62,118 @@ func (s *Store) LoadGraph(ctx context.Context, state model.Snapshot) (*closure.G
 	return builder.Graph(), nil
 }
 
-// LoadChanges returns, as of to, the blocks that were touched since from.
+// LoadChanges returns, as of to, the blocks that were touched since from. One that is gone has no resources.
 // related is false if from is not in the past of to, as after a restore or a prune.
 func (s *Store) LoadChanges(ctx context.Context, from, to model.Snapshot) (blocks []closure.Block, related bool, err error) {
 	if from.StateID != to.StateID || from.Number > to.Number {
 		return nil, false, nil
 	}
+
+	// One fenced lookup for each changed block. If it is gone, its own address stands in, with a NULL provider.
 	var batch pgx.Batch
-	// A block that is gone has no resource; its own address stands in, without a provider.
-	batch.Queue(`SELECT coalesce(r.address, c.block), r.provider, coalesce(array_to_string(r.dependencies, ' '), '')
-		FROM (`+changedBlocks+`) c LEFT JOIN LATERAL (
-			SELECT * FROM kld.resources_at($1, $3) WHERE block = c.block OFFSET 0) r ON true
-		ORDER BY c.block, r.module_key`, to.StateID, from.Number, to.Number).Query(func(rows pgx.Rows) error {
+	changes := batch.Queue(`
+		SELECT coalesce(r.address, changed.block), r.provider, coalesce(array_to_string(r.dependencies, ' '), '')
+		FROM (`+selectChangedBlocks+`) changed
+		LEFT JOIN LATERAL (SELECT * FROM kld.resources_at($1, $3) WHERE block = changed.block OFFSET 0) r ON true
+		ORDER BY changed.block, r.module_key`,
+		to.StateID, from.Number, to.Number)
+	changes.Query(func(rows pgx.Rows) error {
 		return scanBlocks(rows, func(block closure.Block) { blocks = append(blocks, block) })
 	})
-	batch.Queue(`SELECT (SELECT commit_id FROM kld.versions WHERE state_id = $1 AND version = $2) IS NOT DISTINCT FROM $3
-		AND (SELECT commit_id FROM kld.versions WHERE state_id = $1 AND version = $4) IS NOT DISTINCT FROM $5`,
-		to.StateID, from.Number, from.Commit, to.Number, to.Commit).QueryRow(func(row pgx.Row) error { return row.Scan(&related) })
-	err = s.patiently(ctx, func(ctx context.Context) error { return s.pool.SendBatch(ctx, &batch).Close() })
+
+	// This comes last, so that it proves that both versions were there throughout.
+	bothStored := batch.Queue(`
+		SELECT (SELECT commit_id FROM kld.versions WHERE state_id = $1 AND version = $2) IS NOT DISTINCT FROM $3
+			AND (SELECT commit_id FROM kld.versions WHERE state_id = $1 AND version = $4) IS NOT DISTINCT FROM $5`,
+		to.StateID, from.Number, from.Commit, to.Number, to.Commit)
+	bothStored.QueryRow(func(row pgx.Row) error { return row.Scan(&related) })
+
+	err = s.sendBatch(ctx, &batch)
 	return blocks, related, err
 }
 
-// scanBlocks groups resource rows, which come sorted by block.
+// scanBlocks groups resources into blocks. The rows come sorted by block, and hold an address, a
+// provider and the dependencies. Those are one text with spaces in between, which is cheaper to
+// decode and to compare than an array.
 func scanBlocks(rows pgx.Rows, emit func(closure.Block)) error {
 	var (
-		address          string
-		provider, edges  pgtype.DriverBytes
-		block            closure.Block
-		started          bool
-		lastEdges        []byte
-		parsedDependency = map[string]addr.Target{}
+		address      string
+		provider     pgtype.DriverBytes
+		dependencies pgtype.DriverBytes
 	)
-	flush := func() {
-		if started {
-			slices.SortFunc(block.Dependencies, addr.Target.Compare)
-			block.Dependencies = slices.Compact(block.Dependencies)
-			emit(block)
-		}
+	grouper := blockGrouper{emit: emit, targets: map[string]addr.Target{}}
+	err := each(rows, []any{&address, &provider, &dependencies}, func() error {
+		return grouper.add(address, provider, dependencies)
+	})
+	if err != nil {
+		return err
 	}
-	err := each(rows, func() error {
-		resource, err := addr.ParseResource(address)
-		if err != nil {
-			return err
-		}
-		if resource.Block() != block.Addr {
-			flush()
-			block, started, lastEdges = closure.Block{Addr: resource.Block(), Provider: string(provider)}, true, lastEdges[:0]
-		}
-		if provider != nil {
-			block.Resources = append(block.Resources, resource)
-		}
-		if bytes.Equal(edges, lastEdges) {
-			return nil
-		}
-		lastEdges = append(lastEdges[:0], edges...)
-		block.Dependencies = slices.Grow(block.Dependencies, bytes.Count(edges, []byte(" "))+1)
-		for text := range bytes.FieldsSeq(edges) {
-			target, known := parsedDependency[string(text)]
-			if !known {
-				if target, err = addr.ParseTarget(string(text)); err != nil {
-					return err
-				}
-				parsedDependency[target.String()] = target
-			}
-			block.Dependencies = append(block.Dependencies, target)
-		}
+
+	grouper.flush()
+	return nil
+}
+
+// blockGrouper collects the resources of one block, and emits it when those of the next begin.
+type blockGrouper struct {
+	emit func(closure.Block)
+
+	block   closure.Block
+	started bool
+	// lastDependencies are those of the block's previous resource. The next usually has the same.
+	lastDependencies []byte
+
+	// targets remembers each dependency that has been parsed, since many blocks share a few.
+	targets map[string]addr.Target
+}
+
+// add takes one row, and keeps none of its bytes. A nil provider marks a block that is gone.
+func (g *blockGrouper) add(address string, provider, dependencies []byte) error {
+	resource, err := addr.ParseResource(address)
+	if err != nil {
+		return err
+	}
+
+	if resource.Block() != g.block.Addr {
+		g.flush()
+		g.block = closure.Block{Addr: resource.Block(), Provider: string(provider)}
+		g.started = true
+		g.lastDependencies = g.lastDependencies[:0]
+	}
+	if provider != nil {
+		g.block.Resources = append(g.block.Resources, resource)
+	}
+
+	if bytes.Equal(dependencies, g.lastDependencies) {
 		return nil
-	}, &address, &provider, &edges)
-	if err == nil {
-		flush()
 	}
-	return err
+	g.lastDependencies = append(g.lastDependencies[:0], dependencies...)
+	return g.addDependencies(dependencies)
+}
+
+func (g *blockGrouper) addDependencies(list []byte) error {
+	g.block.Dependencies = slices.Grow(g.block.Dependencies, bytes.Count(list, []byte(" "))+1)
+
+	for text := range bytes.FieldsSeq(list) {
+		target, known := g.targets[string(text)]
+		if !known {
+			parsed, err := addr.ParseTarget(string(text))
+			if err != nil {
+				return err
+			}
+			target = parsed
+			g.targets[target.String()] = target
+		}
+		g.block.Dependencies = append(g.block.Dependencies, target)
+	}
+	return nil
+}
+
+func (g *blockGrouper) flush() {
+	if !g.started {
+		return
+	}
+
+	slices.SortFunc(g.block.Dependencies, addr.Target.Compare)
+	g.block.Dependencies = slices.Compact(g.block.Dependencies)
+	g.emit(g.block)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -14,8 +15,16 @@ import (
 )
 
 const (
+	// commitChannel is notified by every commit, with ENVIRONMENT/NAME as the payload.
 	commitChannel = "kld_commits"
-	idleInterval  = 5 * time.Second
+
+	// idleInterval is how long the listener may hear nothing before it checks its connection.
+	idleInterval = 5 * time.Second
+	// pollInterval is how often a store that cannot listen asks its subscriber to reconcile.
+	pollInterval = 2 * time.Second
+
+	firstReconnectPause   = 50 * time.Millisecond
+	longestReconnectPause = 2 * time.Second
 )
 
 // Subscriber hears of commits. Its methods must not block.
@@ -28,9 +37,19 @@ type Subscriber interface {
 
 // Listen tells a subscriber of commits until ctx ends, and reconnects as needed.
 // url may name a direct connection to use for LISTEN. Without one, a store behind a pooler polls.
+// The only error is a url that is not valid.
 func (s *Store) Listen(ctx context.Context, url string, subscriber Subscriber) error {
-	config := s.pool.Config().ConnConfig
+	if s.pooled && url == "" {
+		for ctx.Err() == nil {
+			subscriber.Reconcile()
+			sleep(ctx, pollInterval)
+		}
+		return nil
+	}
+
+	config := s.pool.Config().ConnConfig // a copy
 	if url != "" {
+		// pgxpool's parser also takes the pool's own parameters, so the same URL serves for both.
 		direct, err := pgxpool.ParseConfig(url)
 		if err != nil {
 			return errors.New("the URL for notifications is not a valid database URL")
@@ -39,58 +58,70 @@ func (s *Store) Listen(ctx context.Context, url string, subscriber Subscriber) e
 		config.ValidateConnect = requirePrimary(config)
 	}
 	config.RuntimeParams["application_name"] = "kld listener"
-	for pause := time.Duration(0); ctx.Err() == nil; sleep(ctx, pause) {
-		if s.pooled && url == "" {
-			subscriber.Reconcile()
-			pause = 2 * time.Second
-			continue
-		}
-		began := time.Now()
-		err := listen(ctx, config, subscriber)
-		if time.Since(began) > idleInterval {
-			pause = 0
-		}
-		pause = min(2*pause+50*time.Millisecond, 2*time.Second)
-		if ctx.Err() == nil {
-			slog.Warn("not listening for commits; answers stay fresh, but caches go cold", "error", err)
-		}
-	}
+
+	keepListening(ctx, config, subscriber)
 	return nil
 }
 
-func listen(ctx context.Context, config *pgx.ConnConfig, subscriber Subscriber) error {
-	bounded := func(limit time.Duration, do func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		return do(ctx)
+// keepListening listens on one connection after another, until ctx ends.
+func keepListening(ctx context.Context, config *pgx.ConnConfig, subscriber Subscriber) {
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: firstReconnectPause,
+		Multiplier:      2,
+		MaxInterval:     longestReconnectPause,
 	}
+	attempt := func() (struct{}, error) {
+		began := time.Now()
+		err := listen(ctx, config, subscriber)
+		if time.Since(began) > idleInterval {
+			pauses.Reset() // this connection has lasted, so its end is a new outage
+		}
+		return struct{}{}, err
+	}
+	warn := func(err error, _ time.Duration) {
+		slog.Warn("not listening for commits; answers stay fresh, but caches go cold", "error", err)
+	}
+
+	// Without a limit on the time, Retry returns only when ctx ends.
+	_, _ = backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(warn))
+}
+
+// listen passes on notifications from one connection, until that fails or ctx ends. It never returns nil.
+func listen(ctx context.Context, config *pgx.ConnConfig, subscriber Subscriber) error {
 	var conn *pgx.Conn
-	if err := bounded(3*quickTimeout, func(ctx context.Context) (err error) {
+	err := within(ctx, 3*quickTimeout, func(ctx context.Context) (err error) {
 		conn, err = pgx.ConnectConfig(ctx, config)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	defer func() { _ = bounded(time.Second, conn.Close) }()
-	if err := bounded(quickTimeout, func(ctx context.Context) error {
+	defer func() { _ = within(ctx, time.Second, conn.Close) }()
+
+	err = within(ctx, quickTimeout, func(ctx context.Context) error {
 		_, err := conn.Exec(ctx, `LISTEN `+commitChannel)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	// In this order no commit can fall between the two.
+	// This comes after LISTEN, so that no commit can fall between the two.
 	subscriber.Reconcile()
-	for {
-		err := bounded(idleInterval, func(ctx context.Context) error {
-			notification, err := conn.WaitForNotification(ctx)
-			if err == nil {
-				environment, name, _ := strings.Cut(notification.Payload, "/")
-				subscriber.Committed(model.StateName{Environment: environment, Name: name})
-			}
+
+	passOnNext := func(ctx context.Context) error {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
 			return err
-		})
+		}
+		environment, name, _ := strings.Cut(notification.Payload, "/")
+		subscriber.Committed(model.StateName{Environment: environment, Name: name})
+		return nil
+	}
+	for {
+		err := within(ctx, idleInterval, passOnNext)
 		if errors.Is(err, context.DeadlineExceeded) {
-			err = bounded(quickTimeout, conn.Ping)
+			// A connection that has been cut sounds just like one on which nothing happens.
+			err = within(ctx, quickTimeout, conn.Ping)
 		}
 		if err != nil {
 			return err

@@ -14,60 +14,91 @@ import (
 	"kld/pkg/statefile"
 )
 
-const selectRecoveries = `SELECT id, apply_id, lock_id, actor, reason, instances, created_at FROM kld.recoveries`
+// selectRecoveries gives the columns of a model.Recovery.
+const selectRecoveries = `SELECT id, apply_id AS apply, lock_id, actor, reason, instances, created_at FROM kld.recoveries`
 
-// A later save of the same writer holds everything that its earlier ones did.
-const supersedeRecoveries = `UPDATE kld.recoveries SET settled_at = now()
+// supersedeRecoveries settles the recoveries of the apply $2 or the lock $3 that are older than
+// the serial $4. A later save of the same writer holds everything that its earlier ones did.
+const supersedeRecoveries = `
+	UPDATE kld.recoveries SET settled_at = now()
 	WHERE state_id = $1 AND settled_at IS NULL AND (apply_id = $2 OR lock_id = nullif($3, '')) AND serial < $4`
 
-// keep stores a refused save, once, and returns the refusal with a word on where it went.
-func keep(ctx context.Context, tx pgx.Tx, state model.Snapshot, file *statefile.File, about model.Recovery, reason error) (refusal, err error) {
+// keepRefused stores a refused file as a recovery. reason must be a refusal (see isRefusal), and
+// comes back with a word on where the file went. The caller must let the transaction commit.
+func keepRefused(ctx context.Context, tx pgx.Tx, state model.Snapshot, file *statefile.File, about model.Recovery, reason error) (refusal, err error) {
 	about.Reason = reason.Error()
 	id, err := insertRecovery(ctx, tx, state, file, about)
 	if err != nil {
 		return nil, err
 	}
 	tallyOf(tx).kept++
-	known, _ := errors.AsType[*model.Error](reason)
-	told := *known
-	told.Message += "; the file was kept, and `kl recover " + id.String() + "` previews merging it"
-	return &told, nil
+
+	original, _ := errors.AsType[*model.Error](reason)
+	extended := *original
+	extended.Message += "; the file was kept, and `kl recover " + id.String() + "` previews merging it"
+	return &extended, nil
 }
 
+// insertRecovery stores a file and returns its id. The binaries retry a refused save, so a file
+// that is there already is not stored again.
 func insertRecovery(ctx context.Context, q querier, state model.Snapshot, file *statefile.File, about model.Recovery) (uuid.UUID, error) {
 	hash := sha256.New()
 	if err := file.Write(hash); err != nil {
 		return uuid.Nil, err
 	}
-	fresh := uuid.New()
+
+	// The update changes nothing. Unlike DO NOTHING, it makes RETURNING give the id of the existing row.
+	newID := uuid.New()
 	var id uuid.UUID
-	err := q.QueryRow(ctx, `INSERT INTO kld.recoveries (id, state_id, apply_id, lock_id, actor, reason, digest, instances, serial)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (state_id, digest) DO UPDATE SET digest = excluded.digest RETURNING id`,
-		fresh, state.StateID, about.Apply, about.LockID, about.Actor, about.Reason, hash.Sum(nil), file.Size().Instances, file.Header.Serial).Scan(&id)
-	if err != nil || id != fresh {
-		return id, err
+	err := q.QueryRow(ctx, `
+		INSERT INTO kld.recoveries (id, state_id, apply_id, lock_id, actor, reason, digest, instances, serial)
+		VALUES (@id, @state_id, @apply_id, @lock_id, @actor, @reason, @digest, @instances, @serial)
+		ON CONFLICT (state_id, digest) DO UPDATE SET digest = excluded.digest
+		RETURNING id`,
+		pgx.StrictNamedArgs{
+			"id":        newID,
+			"state_id":  state.StateID,
+			"apply_id":  about.Apply,
+			"lock_id":   about.LockID,
+			"actor":     about.Actor,
+			"reason":    about.Reason,
+			"digest":    hash.Sum(nil),
+			"instances": file.Size().Instances,
+			"serial":    file.Header.Serial,
+		}).Scan(&id)
+	if err != nil {
+		return uuid.Nil, err
 	}
+	if id != newID {
+		return id, nil
+	}
+
 	if err := writeBlob(ctx, q, id, file); err != nil {
-		return id, err
+		return uuid.Nil, err
 	}
 	if _, err := q.Exec(ctx, supersedeRecoveries, state.StateID, about.Apply, about.LockID, file.Header.Serial); err != nil {
-		return id, err
+		return uuid.Nil, err
 	}
 	return id, audit(ctx, q, about.Actor, "recovery.keep", state.StateName, "recovery "+id.String())
 }
 
-// Keep stores a file, such as an errored.tfstate, for recovery.
+// Keep stores a file, such as an errored.tfstate, for recovery. The file must be the slice of one
+// of the state's applies, or have the state's lineage.
 func (s *Store) Keep(ctx context.Context, name model.StateName, file *statefile.File, actor string) (id uuid.UUID, err error) {
-	about := model.Recovery{Actor: actor, Reason: "uploaded"}
 	err = s.change(ctx, name, func(ctx context.Context, tx pgx.Tx, state model.Snapshot) error {
-		if apply, isSlice := slice.ParseLineage(file.Header.Lineage); isSlice {
-			if _, err := findApply(ctx, tx, state, apply); err != nil {
-				return err
-			}
-			about.Apply = &apply
-		} else if err := state.RequireLineage(file.Header.Lineage); err != nil {
+		about := model.Recovery{Actor: actor, Reason: "uploaded"}
+
+		applyID, isSlice := slice.ParseLineage(file.Header.Lineage)
+		if isSlice {
+			about.Apply = &applyID
+			_, err = findApply(ctx, tx, state, applyID)
+		} else {
+			err = state.RequireLineage(file.Header.Lineage)
+		}
+		if err != nil {
 			return err
 		}
+
 		id, err = insertRecovery(ctx, tx, state, file, about)
 		return err
 	})
@@ -84,50 +115,64 @@ type Kept struct {
 	Writes, Reads slice.Selection
 }
 
-func noRecovery(state model.Snapshot, id uuid.UUID) error {
-	return model.Errorf(model.NotFound, "recovery_not_found", "%s has no kept save %s; `kl recover` lists them", state.StateName, id)
-}
-
-// Kept returns a recovery.
+// Kept returns a recovery, settled or not.
 func (s *Store) Kept(ctx context.Context, name model.StateName, id uuid.UUID) (kept Kept, err error) {
-	err = s.bulkSnapshot(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		state := model.Snapshot{StateName: name}
-		if state.StateID, err = stateID(ctx, tx, name); err != nil {
-			return err
-		}
-		found, err := collect(ctx, tx, pgx.RowToStructByPos[model.Recovery], selectRecoveries+` WHERE id = $1 AND state_id = $2`, id, state.StateID)
-		if err != nil {
-			return err
-		} else if len(found) == 0 {
-			return noRecovery(state, id)
-		}
-		kept.Recovery = found[0]
-		if kept.File, err = parsed(func(out io.Writer) error { return readBlob(ctx, tx, id, out) }); err != nil {
-			return err
-		}
-		if kept.Apply == nil {
-			return tx.QueryRow(ctx, `SELECT coalesce(
-				(SELECT max(version) FROM kld.versions WHERE state_id = $1 AND lock_id = $2),
-				(SELECT max(base_version) FROM kld.locks WHERE state_id = $1 AND id = $2 AND released_at IS NOT NULL), 0)`,
-				state.StateID, kept.LockID).Scan(&kept.Base)
-		}
-		apply, err := findApply(ctx, tx, state, *kept.Apply)
-		if err != nil {
-			return err
-		}
-		kept.Base = lastVersion(apply)
-		kept.Writes, kept.Reads, err = reserved(ctx, tx, apply.ID)
+	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		kept, err = readKept(ctx, tx, name, id)
 		return err
 	})
 	return kept, err
 }
 
-func settleRecovery(ctx context.Context, q querier, state model.Snapshot, id uuid.UUID) error {
-	tag, err := q.Exec(ctx, `UPDATE kld.recoveries SET settled_at = coalesce(settled_at, now()) WHERE id = $1 AND state_id = $2`, id, state.StateID)
-	if err == nil && tag.RowsAffected() == 0 {
-		err = noRecovery(state, id)
+func readKept(ctx context.Context, q querier, name model.StateName, id uuid.UUID) (Kept, error) {
+	stateID, err := findStateID(ctx, q, name)
+	if err != nil {
+		return Kept{}, err
 	}
-	return err
+	state := model.Snapshot{StateID: stateID, StateName: name}
+
+	recovery, err := one[model.Recovery](ctx, q, selectRecoveries+` WHERE id = $1 AND state_id = $2`, id, stateID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Kept{}, noRecovery(state, id)
+	}
+	if err != nil {
+		return Kept{}, err
+	}
+	file, err := parseStream(func(out io.Writer) error { return readBlob(ctx, q, id, out) })
+	if err != nil {
+		return Kept{}, err
+	}
+	kept := Kept{Recovery: recovery, File: file}
+
+	if recovery.Apply == nil {
+		kept.Base, err = lastVersionUnderLock(ctx, q, stateID, recovery.LockID)
+		return kept, err
+	}
+
+	apply, err := findApply(ctx, q, state, *recovery.Apply)
+	if err != nil {
+		return Kept{}, err
+	}
+	reserved, err := readReservations(ctx, q, apply.ID)
+	if err != nil {
+		return Kept{}, err
+	}
+	kept.Base = lastVersion(apply)
+	kept.Writes = reserved.writes
+	kept.Reads = reserved.reads
+	return kept, nil
+}
+
+// lastVersionUnderLock is the newest version that the former holder of a lock has written or
+// started from. It is 0 if the lock is not known.
+func lastVersionUnderLock(ctx context.Context, q querier, stateID int64, lockID string) (version int64, err error) {
+	err = q.QueryRow(ctx, `
+		SELECT coalesce(
+			(SELECT max(version) FROM kld.versions WHERE state_id = $1 AND lock_id = $2),
+			(SELECT max(base_version) FROM kld.locks WHERE state_id = $1 AND id = $2 AND released_at IS NOT NULL),
+			0)`,
+		stateID, lockID).Scan(&version)
+	return version, err
 }
 
 // Dismiss takes a recovery off the list. Its file stays until the state is pruned.
@@ -138,4 +183,21 @@ func (s *Store) Dismiss(ctx context.Context, name model.StateName, id uuid.UUID,
 		}
 		return audit(ctx, tx, actor, "recovery.dismiss", name, "recovery "+id.String())
 	})
+}
+
+// settleRecovery notes that a recovery no longer waits for a person. Doing so again changes nothing.
+func settleRecovery(ctx context.Context, q querier, state model.Snapshot, id uuid.UUID) error {
+	tag, err := q.Exec(ctx, `UPDATE kld.recoveries SET settled_at = coalesce(settled_at, now()) WHERE id = $1 AND state_id = $2`,
+		id, state.StateID)
+	if err != nil {
+		return err
+	}
+	if tag.RowsAffected() == 0 {
+		return noRecovery(state, id)
+	}
+	return nil
+}
+
+func noRecovery(state model.Snapshot, id uuid.UUID) error {
+	return model.Errorf(model.NotFound, "recovery_not_found", "%s has no kept save %s; `kl recover` lists them", state.StateName, id)
 }

@@ -12,14 +12,15 @@ import (
 	"kld/pkg/statefile"
 )
 
-// ApplySlice returns the slice that an open apply was planned on.
+// ApplySlice returns the slice that a running apply was planned on. It has the lineage and serial
+// that the plan embeds, since the binary refuses to apply a plan to any other.
 func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UUID) (*statefile.File, error) {
 	var (
-		base          model.Snapshot
-		writes, reads slice.Selection
-		serial        uint64
+		base     model.Snapshot
+		reserved reservations
+		serial   uint64
 	)
-	err := s.snapshot(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err := s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		state, err := head(ctx, tx, name)
 		if err != nil {
 			return err
@@ -29,12 +30,15 @@ func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UU
 			return err
 		}
 		if apply.Outcome != model.Running || apply.Mode == model.Full {
-			return model.Errorf(model.Conflict, model.CodeLeaseLost, "the apply %s has no slice to read: it is %s", id, apply.Outcome)
+			return leaseLost("the apply %s has no slice to read: it is %s", id, apply.Outcome)
 		}
-		if writes, reads, err = reserved(ctx, tx, id); err != nil {
+
+		reserved, err = readReservations(ctx, tx, id)
+		if err != nil {
 			return err
 		}
-		if base, err = at(ctx, tx, name, apply.Base); err != nil {
+		base, err = at(ctx, tx, name, apply.Base)
+		if err != nil {
 			return err
 		}
 		return tx.QueryRow(ctx, `SELECT slice_serial FROM kld.applies WHERE id = $1`, id).Scan(&serial)
@@ -42,76 +46,50 @@ func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UU
 	if err != nil {
 		return nil, err
 	}
-	file, err := s.ReadPart(ctx, base, writes.Plus(reads))
-	if err == nil {
-		file.Header = file.Header.With(slice.Lineage(id), serial)
-	}
-	return file, err
-}
 
-// requireUntouched is the fence: nobody else holds or has changed what the apply relies on.
-func requireUntouched(ctx context.Context, q querier, state model.Snapshot, apply model.Apply, writes, reads slice.Selection) error {
-	if apply.Outcome.Final() {
-		return model.Errorf(model.Conflict, model.CodeLeaseLost, "the apply has ended as %s", apply.Outcome)
-	}
-	if apply.Mode == model.Full {
-		return nil // the lock is its fence
-	}
-	// A live lease is checked too: a clock that steps back can revive one.
-	if err := requireFree(ctx, q, state, apply.ID, writes, reads); err != nil {
-		return err
-	}
-	last, err := at(ctx, q, state.StateName, lastVersion(apply))
+	file, err := s.ReadPart(ctx, base, reserved.all())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if state.Deleted || state.Lineage != last.Lineage || state.Format != statefile.V4 {
-		return model.Errorf(model.Conflict, model.CodeLeaseLost, "%s has been deleted or replaced", state.StateName)
-	}
-	changed, err := firstDifference(ctx, q, state.StateID, last.Number, state.Number, writes)
-	if err == nil && changed == "" {
-		changed, err = firstDifference(ctx, q, state.StateID, apply.Base, state.Number, reads)
-	}
-	if err == nil && changed != "" {
-		err = model.Errorf(model.Conflict, model.CodeLeaseLost, "someone else has changed %s", changed)
-	}
-	return err
+	file.Header = file.Header.With(slice.Lineage(id), serial)
+	return file, nil
 }
 
-// SaveSlice commits one save of an apply's slice as a delta on the trunk.
+// SaveSlice commits one save of an apply's slice as a delta on the trunk, and renews the lease.
 // A save that cannot be merged is refused, and kept for recovery.
 func (s *Store) SaveSlice(ctx context.Context, name model.StateName, id uuid.UUID, save *statefile.File, caller model.Caller, lease time.Duration) error {
 	if save.Header.Lineage != slice.Lineage(id) || save.Header.Format != statefile.V4 {
 		return model.Errorf(model.Conflict, "wrong_slice", "this file is not the slice of the apply %s", id)
 	}
+
+	// The transaction that keeps a refused save must commit, so the refusal cannot be its error.
 	var refusal error
 	err := s.changeApply(ctx, name, id, func(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply) error {
-		var (
-			checks   []string
-			received bool
-		)
-		err := tx.QueryRow(ctx, `SELECT checks, EXISTS (SELECT FROM kld.apply_events WHERE apply_id = $1 AND slice_serial > $2)
-			FROM kld.applies WHERE id = $1`, id, save.Header.Serial).Scan(&checks, &received)
-		if err != nil || received {
-			return err // a retry that a later save has overtaken must not undo it
-		}
-		delta, err := deltaOf(ctx, tx, state, apply, save, checks, caller)
-		if model.KindOf(err) != model.Internal {
-			refusal, err = keep(ctx, tx, state, save, model.Recovery{Apply: &id, Actor: apply.Actor}, err)
-			return err
-		} else if err != nil {
+		terms, err := one[saveTerms](ctx, tx, `
+			SELECT checks, EXISTS (SELECT FROM kld.apply_events WHERE apply_id = $1 AND slice_serial > $2) AS overtaken
+			FROM kld.applies WHERE id = $1`,
+			id, save.Header.Serial)
+		if err != nil {
 			return err
 		}
+		if terms.Overtaken {
+			return nil // a late retry must not undo the save that came after it
+		}
+
+		delta, err := deltaOf(ctx, tx, state, apply, save, terms.Checks, caller)
+		if isRefusal(err) {
+			about := model.Recovery{Apply: &id, Actor: apply.Actor}
+			refusal, err = keepRefused(ctx, tx, state, save, about, err)
+			return err
+		}
+		if err != nil {
+			return err
+		}
+
 		if err := commitDelta(ctx, tx, state, apply, delta); err != nil {
 			return err
 		}
-		var batch pgx.Batch
-		batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor, slice_serial) VALUES ($1, 'received', $2, $3)`, id, apply.Actor, save.Header.Serial)
-		batch.Queue(supersedeRecoveries, state.StateID, id, "", save.Header.Serial)
-		if apply.Outcome == model.Running {
-			batch.Queue(upsertLease, id, state.StateID, lease)
-		}
-		return tx.SendBatch(ctx, &batch).Close()
+		return acknowledgeSave(ctx, tx, state, apply, save.Header.Serial, lease)
 	})
 	if err != nil {
 		return err
@@ -119,41 +97,74 @@ func (s *Store) SaveSlice(ctx context.Context, name model.StateName, id uuid.UUI
 	return refusal
 }
 
+// saveTerms is what a save needs to know of its apply, beyond a model.Apply.
+type saveTerms struct {
+	// Checks names the check results that the apply replaces.
+	Checks []string
+	// Overtaken is set if a save with a higher serial has been received.
+	Overtaken bool
+}
+
+// deltaOf returns what a save changes in the trunk, or the reason why it cannot be merged.
 func deltaOf(ctx context.Context, q querier, state model.Snapshot, apply model.Apply, save *statefile.File, checks []string, caller model.Caller) (slice.Delta, error) {
 	if caller.Revoked || apply.Mode == model.Full {
 		return slice.Delta{}, model.Errorf(model.Forbidden, "forbidden", "%s may not save a slice of %s", apply.Actor, state.StateName)
 	}
-	writes, reads, err := reserved(ctx, q, apply.ID)
+
+	reserved, err := readReservations(ctx, q, apply.ID)
 	if err != nil {
 		return slice.Delta{}, err
 	}
 	// What it read no longer matters: the resources exist, and their record must land.
-	if err := requireUntouched(ctx, q, state, apply, writes, slice.Selection{}); err != nil {
+	if err := requireUntouched(ctx, q, state, apply, reservations{writes: reserved.writes}); err != nil {
 		return slice.Delta{}, err
 	}
-	delta, err := slice.NewDelta(save, writes, reads, checks)
+
+	delta, err := slice.NewDelta(save, reserved.writes, reserved.reads, checks)
 	if err != nil {
-		return delta, model.Errorf(model.Conflict, "outside_reservation", "%v", err)
+		return slice.Delta{}, model.Errorf(model.Conflict, "outside_reservation", "%v", err)
 	}
 	return delta, nil
 }
 
+// commitDelta makes a version of a delta, unless the delta changes nothing.
 func commitDelta(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply, delta slice.Delta) error {
 	c := newCommit(tx, state, model.KindApply, apply.Actor)
-	c.apply, c.note = &apply.ID, "by apply "+apply.ID.String()
-	if err := c.syncResources(ctx, delta.Content.Resources, blockResources, texts(delta.Blocks)); err != nil {
+	c.apply = &apply.ID
+	c.note = "by apply " + apply.ID.String()
+
+	if err := c.syncResources(ctx, delta.Content.Resources, resourcesOf(delta.Blocks)); err != nil {
 		return err
 	}
 	if err := c.syncNamedEntries(ctx, outputEntry, delta.Content.Outputs, delta.Outputs); err != nil {
 		return err
 	}
-	if err := c.syncNamedEntries(ctx, checkEntry, delta.Content.Checks, delta.Checks); err != nil || !c.changed {
+	if err := c.syncNamedEntries(ctx, checkEntry, delta.Content.Checks, delta.Checks); err != nil {
 		return err
 	}
+	if !c.changed {
+		return nil
+	}
+
 	if err := c.inheritHeader(ctx); err != nil {
 		return err
 	}
 	c.header = c.header.WrittenBy(delta.Content.Header)
+
 	_, err := c.finish(ctx)
 	return err
+}
+
+// acknowledgeSave records that a save was merged, whether or not it made a version.
+func acknowledgeSave(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply, serial uint64, lease time.Duration) error {
+	var batch pgx.Batch
+	batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor, slice_serial) VALUES ($1, 'received', $2, $3)`,
+		apply.ID, apply.Actor, serial)
+	batch.Queue(supersedeRecoveries, state.StateID, apply.ID, noLock, serial)
+
+	// A lease that has expired stays so, because a save has not checked what the apply reads.
+	if apply.Outcome == model.Running {
+		batch.Queue(upsertLease, apply.ID, state.StateID, lease)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
 }

@@ -1,11 +1,3 @@
-// Package store keeps states in PostgreSQL. Every SQL statement of kld is here.
-//
-// A change to a state is one READ COMMITTED transaction that first locks the
-// state's row, so changes to one state happen one after another. Rows are
-// immutable within a version, so reads need no lock.
-//
-// The package serves kld itself; its records live in an internal package.
-// Other programs should use the HTTP API.
 package store
 
 import (
@@ -23,106 +15,176 @@ import (
 
 const (
 	defaultConnections = 20
+	// minConnections is the smallest pool of which a quarter is still one connection.
+	minConnections = 4
+
+	defaultConnectTimeout = 3 * time.Second
 	// quickTimeout bounds the statements that take no time unless the database is gone.
 	quickTimeout = 5 * time.Second
+
+	oldestPostgres = 15
 )
 
-// Tables swing from empty to millions of rows within one transaction, long
-// before statistics follow. Every statement is written for an index, so the
-// planner is told to trust that.
-const sessionSettings = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
-	SET max_parallel_workers_per_gather = 0; SET plan_cache_mode = force_generic_plan`
+// sessionSettings tell the planner to trust that every statement is written for an index.
+// The package comment says why statistics cannot be relied on.
+const sessionSettings = `
+	SET enable_seqscan = off;
+	SET enable_bitmapscan = off;
+	SET jit = off;
+	SET max_parallel_workers_per_gather = 0;
+	SET plan_cache_mode = force_generic_plan`
+
+// plannerDefaults undoes sessionSettings for one transaction. Maintenance reads whole tables,
+// where the planner's own choices are the better ones.
+const plannerDefaults = `
+	SET LOCAL enable_seqscan = on;
+	SET LOCAL enable_bitmapscan = on;
+	SET LOCAL plan_cache_mode = force_custom_plan`
 
 // Store is a connection pool with the schema migrated. It is safe for concurrent use.
 type Store struct {
 	pool *pgxpool.Pool
 	// pooled is set behind a pooler such as PgBouncer, where sessions mean nothing.
 	pooled bool
-	// These leave a quarter of the pool to short reads, whatever else is going on.
-	writers, bulkReaders *semaphore.Weighted
-	totals               totals
+
+	// Writers may use half of the pool and bulk readers a quarter. That leaves a quarter to
+	// short reads, whatever else is going on.
+	writers     *semaphore.Weighted
+	bulkReaders *semaphore.Weighted
+
+	totals totals
 }
 
 // Open connects to PostgreSQL and creates the schema, or brings it up to date.
-func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, true) }
+// ctx bounds only the opening. The caller must Close the store.
+func Open(ctx context.Context, url string) (*Store, error) {
+	return open(ctx, url, true)
+}
 
 // OpenExisting is Open, but refuses a database that kld has never used.
-func OpenExisting(ctx context.Context, url string) (*Store, error) { return open(ctx, url, false) }
+func OpenExisting(ctx context.Context, url string) (*Store, error) {
+	return open(ctx, url, false)
+}
 
 func open(ctx context.Context, url string, create bool) (*Store, error) {
+	config, err := poolConfig(url)
+	if err != nil {
+		return nil, err
+	}
+
+	pooled, err := prepareDatabase(ctx, config.ConnConfig.Copy(), create)
+	if err != nil {
+		return nil, err
+	}
+	if pooled {
+		// Each transaction may reach another session, which has neither our prepared
+		// statements nor our settings.
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	} else {
+		config.AfterConnect = configureSession
+	}
+
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		pool:        pool,
+		pooled:      pooled,
+		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
+		bulkReaders: semaphore.NewWeighted(int64(config.MaxConns / 4)),
+	}, nil
+}
+
+// poolConfig parses a database URL, and fills in kld's defaults for what it leaves out.
+func poolConfig(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
+		// The driver's error quotes the URL, which may hold a password.
 		return nil, errors.New("the database URL is not valid; it looks like postgres://user:password@host:5432/database")
 	}
+
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultConnections
 	}
-	config.MaxConns = max(config.MaxConns, 4)
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	config.MaxConns = max(config.MaxConns, minConnections)
+
+	conn := config.ConnConfig
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = defaultConnectTimeout
 	}
-	if config.ConnConfig.RuntimeParams["application_name"] == "" {
-		config.ConnConfig.RuntimeParams["application_name"] = "kld"
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "kld"
 	}
-	if config.ConnConfig.ValidateConnect == nil && len(config.ConnConfig.Fallbacks) > 0 {
-		config.ConnConfig.ValidateConnect = requirePrimary(config.ConnConfig)
+	if conn.ValidateConnect == nil {
+		conn.ValidateConnect = requirePrimary(conn)
 	}
-	s := &Store{
-		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
-		bulkReaders: semaphore.NewWeighted(int64(config.MaxConns / 4)),
-	}
-	if s.pooled, err = prepare(ctx, config.ConnConfig.Copy(), create); err != nil {
-		return nil, err
-	}
-	if s.pooled {
-		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
-	} else {
-		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-			ctx, cancel := context.WithTimeout(ctx, quickTimeout)
-			defer cancel()
-			_, err := conn.Exec(ctx, sessionSettings)
-			return err
-		}
-	}
-	s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-	return s, err
+	return config, nil
 }
 
-// prepare checks the server and migrates it.
-func prepare(ctx context.Context, config *pgx.ConnConfig, create bool) (pooled bool, err error) {
+// requirePrimary keeps a URL with several hosts from settling on a standby. It returns nil for
+// a URL with one host, which may still have fallbacks: with TLS, and without.
+func requirePrimary(config *pgx.ConnConfig) pgconn.ValidateConnectFunc {
+	for _, fallback := range config.Fallbacks {
+		if fallback.Host != config.Host || fallback.Port != config.Port {
+			return pgconn.ValidateConnectTargetSessionAttrsPrimary
+		}
+	}
+	return nil
+}
+
+func configureSession(ctx context.Context, conn *pgx.Conn) error {
+	return within(ctx, quickTimeout, func(ctx context.Context) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	})
+}
+
+// prepareDatabase checks the server, migrates the schema, and reports whether a pooler is in between.
+func prepareDatabase(ctx context.Context, config *pgx.ConnConfig, create bool) (pooled bool, err error) {
+	// This mode prepares no statement, so it works before we know whether there is a pooler.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, config)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(refusal.Code, "28") || refusal.Code == "3D000") {
-		return false, fmt.Errorf("PostgreSQL refuses the database URL: %s", refusal.Message)
-	} else if err != nil {
-		return false, unavailable(err)
+	if err != nil {
+		return false, translateConnect(err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	var (
-		version, backend int
-		encoding         string
-		used             bool
-	)
-	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_setting('server_encoding'), pg_backend_pid(),
-		to_regclass('kld.migrations') IS NOT NULL`).Scan(&version, &encoding, &backend, &used)
-	switch {
-	case err != nil:
+
+	server, err := one[serverFacts](ctx, conn, `
+		SELECT current_setting('server_version_num')::int / 10000 AS major_version,
+			current_setting('server_encoding') AS encoding,
+			pg_backend_pid() AS process_id,
+			to_regclass('kld.migrations') IS NOT NULL AS has_schema`)
+	if err != nil {
 		return false, translate(err)
-	case version < 150000:
-		return false, fmt.Errorf("kld needs PostgreSQL 15 or later, and this is %d", version/10000)
-	case encoding != "UTF8" && encoding != "SQL_ASCII":
-		return false, fmt.Errorf("the database is encoded in %s; create it with ENCODING 'UTF8'", encoding)
-	case !used && !create:
+	}
+	switch {
+	case server.MajorVersion < oldestPostgres:
+		return false, fmt.Errorf("kld needs PostgreSQL %d or later, and this is %d", oldestPostgres, server.MajorVersion)
+	case server.Encoding != "UTF8" && server.Encoding != "SQL_ASCII":
+		return false, fmt.Errorf("the database is encoded in %s; create it with ENCODING 'UTF8'", server.Encoding)
+	case !server.HasSchema && !create:
 		return false, errors.New("this database holds no tables of kld; check its name, or whether its restore has failed")
 	}
+
 	// A pooler makes up the process id that it gives its clients.
-	return uint32(backend) != conn.PgConn().PID(), translate(migrate(ctx, conn))
+	pooled = uint32(server.ProcessID) != conn.PgConn().PID()
+	return pooled, translate(migrate(ctx, conn))
+}
+
+type serverFacts struct {
+	MajorVersion int
+	Encoding     string
+	ProcessID    int
+	HasSchema    bool
 }
 
 // Close waits for running statements and closes the pool.
-func (s *Store) Close() { s.pool.Close() }
+func (s *Store) Close() {
+	s.pool.Close()
+}
 
 // Ping reports whether PostgreSQL answers.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.quickly(ctx, func(ctx context.Context) error { return s.pool.Ping(ctx) })
+	return s.quickly(ctx, s.pool.Ping)
 }

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"kld/pkg/addr"
+	"kld/pkg/model"
+	"kld/pkg/statefile"
+)
+
+// InstanceFilter narrows a listing. Empty fields match everything.
+type InstanceFilter struct {
+	Type string
+	// Module matches the instances at or below it. A missing key stands for every key.
+	Module addr.ModuleInstance
+	// Provider matches a provider's type, the end of its source, or its whole address; ".alias" may follow.
+	Provider string
+	// Pattern matches the whole address, with * for any text.
+	Pattern string
+	// ID matches the "id" attribute through an index.
+	ID string
+	// Match sees each object that passes the other filters. Only the object's Body is set.
+	Match func(statefile.Object) bool
+}
+
+// Position is a place in a listing. The zero Position is before the first instance.
+type Position struct {
+	Block, Module, Slot string
+}
+
+// Listed is an instance and its place.
+type Listed struct {
+	model.InstanceSummary
+	Position Position
+}
+
+// matchBatch is the least number of objects to fetch at a time for a filter's Match, which may reject most.
+const matchBatch = 2000
+
+// Instances lists instances after a position, in the order of their addresses.
+// An instance with several objects is listed once, for the first that passes the filter.
+func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter InstanceFilter, after Position, limit int) (found []Listed, err error) {
+	batchSize := limit
+	if filter.Match != nil {
+		batchSize = max(limit, matchBatch)
+	}
+
+	consider := func(item Listed, body []byte) {
+		listedAlready := len(found) > 0 && found[len(found)-1].Position == item.Position
+		if listedAlready || len(found) == limit {
+			return
+		}
+		if filter.Match == nil || filter.Match(statefile.Object{Body: body}) {
+			found = append(found, item)
+		}
+	}
+
+	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		scan, err := beginScan(ctx, tx, state)
+		if err != nil {
+			return err
+		}
+
+		for len(found) < limit {
+			scanned := 0
+			err := scanListing(queryListing(ctx, tx, scan, filter, after, batchSize), func(item Listed, body []byte) {
+				scanned++
+				after = item.Position
+				consider(item, body)
+			})
+			if err != nil || scanned < batchSize {
+				return err
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+// listingConditions apply an InstanceFilter to a resource "r", its object "i" and their provider "p".
+//
+// A provider's address is provider["host/namespace/type"].alias, or provider.type.alias in an older
+// state. Either is rewritten so that a '/' comes before the type and a '.' after it, which lets one
+// pattern match whole words only.
+const listingConditions = `
+	(r.block, r.module_key, i.slot) > (@after_block, @after_module, @after_slot)
+	AND @type IN ('', r.type)
+	AND (@module = '' OR starts_with(r.block, @module || '.') AND r.address ~ @module_regexp)
+	AND (@provider = ''
+		OR @provider = p.provider
+		OR '/' || translate(replace(p.provider, '["', '/'), '"]', '') || '.' LIKE @provider_pattern
+		OR replace(p.provider, 'provider.', '/') || '.' LIKE @provider_pattern)
+	AND (@pattern = '' OR r.address || i.index_key LIKE @pattern OR r.address LIKE @pattern)`
+
+// likeEscaper makes text stand for itself in a LIKE pattern.
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// queryListing selects up to limit objects for scanListing. It applies all of the filter but Match.
+func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter InstanceFilter, after Position, limit int) pgx.Rows {
+	args := scan.args()
+	maps.Copy(args, pgx.StrictNamedArgs{
+		"after_block":      after.Block,
+		"after_module":     after.Module,
+		"after_slot":       after.Slot,
+		"type":             filter.Type,
+		"module":           filter.Module.Module().String(),
+		"module_regexp":    moduleRegexp(filter.Module),
+		"provider":         filter.Provider,
+		"provider_pattern": "%/" + likeEscaper.Replace(filter.Provider) + ".%",
+		"pattern":          strings.ReplaceAll(likeEscaper.Replace(filter.Pattern), "*", "%"),
+		"with_body":        filter.Match != nil,
+		"limit":            limit,
+	})
+
+	// The join from the resources is in order already, and sorting it again would read each resource to its end.
+	from := joinFromResources(scan)
+	order := ""
+	if filter.ID != "" {
+		from = joinFromObjectID(scan)
+		order = `ORDER BY r.block, r.module_key, i.slot, i.deposed`
+		args["object_id"] = objectID(filter.ID)
+	}
+
+	return query(ctx, tx, `
+		SELECT r.block, r.module_key, i.slot,
+			r.address || i.index_key, r.type, p.provider,
+			i.tainted, i.deposed, i.from_version,
+			CASE WHEN @with_body THEN i.body END
+		FROM `+from+`
+		CROSS JOIN LATERAL (SELECT coalesce(nullif(i.provider, ''), r.provider) AS provider) p
+		WHERE `+listingConditions+`
+		`+order+` LIMIT @limit`,
+		args)
+}
+
+// joinFromResources walks the resources "r" from the position on, and the objects "i" of each.
+// The fences make it a nested loop, which keeps the order of both and can stop at the limit.
+func joinFromResources(scan versionScan) string {
+	return `(
+			SELECT * FROM ` + scan.rowsOf("resources") + ` r
+			WHERE (block, module_key) >= (@after_block, @after_module)
+			ORDER BY block, module_key
+			OFFSET 0) r
+		CROSS JOIN LATERAL (
+			SELECT * FROM ` + scan.rowsOf("instances") + ` i
+			WHERE (i.block, i.module_key) = (r.block, r.module_key)
+				AND slot >= CASE WHEN (r.block, r.module_key) = (@after_block, @after_module) THEN @after_slot ELSE '' END
+			ORDER BY slot, deposed
+			OFFSET 0) i`
+}
+
+// joinFromObjectID finds the objects "i" with an id, and then, fenced, the resource "r" of each.
+func joinFromObjectID(scan versionScan) string {
+	objects := `SELECT * FROM kld.instances_at(@state_id, @version) WHERE object_id = @object_id`
+	if scan.atHead {
+		// Only live rows are in the index of ids. The first two conditions repeat its
+		// predicate, and "+ 0" rules out the index of the state's rows.
+		objects = `
+			SELECT * FROM kld.instances
+			WHERE to_version IS NULL AND object_id <> '' AND object_id = @object_id AND state_id + 0 = @state_id`
+	}
+
+	return `(` + objects + ` OFFSET 0) i
+		CROSS JOIN LATERAL (
+			SELECT * FROM kld.resources_at(@state_id, @version) r
+			WHERE (i.block, i.module_key) = (r.block, r.module_key)
+			OFFSET 0) r`
+}
+
+// scanListing visits the rows of queryListing. Its targets are laid out like the columns there.
+func scanListing(rows pgx.Rows, visit func(item Listed, body []byte)) error {
+	var (
+		item    Listed
+		address string
+		body    []byte
+	)
+	targets := []any{
+		&item.Position.Block, &item.Position.Module, &item.Position.Slot,
+		&address, &item.Type, &item.Provider,
+		&item.Tainted, &item.Deposed, &item.Since,
+		&body,
+	}
+
+	return each(rows, targets, func() (err error) {
+		item.Address, err = addr.ParseInstance(address)
+		if err != nil {
+			return err
+		}
+		visit(item, body)
+		return nil
+	})
+}
+
+// moduleRegexp matches the addresses below a module instance. A call without a key matches any key.
+func moduleRegexp(module addr.ModuleInstance) string {
+	const anyKey = `(\[(\d+|"([^"\\]|\\.)*")\])?`
+
+	var pattern string
+	for ; !module.Module().IsRoot(); module = module.Parent() {
+		lastCall := strings.TrimPrefix(module.String(), module.Parent().String())
+		lastCall = strings.TrimPrefix(lastCall, ".")
+
+		step := regexp.QuoteMeta(lastCall)
+		if !strings.HasSuffix(lastCall, "]") {
+			step += anyKey
+		}
+		pattern = step + `\.` + pattern
+	}
+	return "^" + pattern
+}
+
+// ReadInstance returns the objects of one instance in a version, the current one first, and its provider.
+// An instance that the version does not hold has no objects.
+func (s *Store) ReadInstance(ctx context.Context, state model.Snapshot, instance addr.Instance) (objects []statefile.Object, provider string, err error) {
+	scanObject := func(row pgx.CollectableRow) (statefile.Object, error) {
+		object := statefile.Object{Key: instance.Key}
+		err := row.Scan(&object.Deposed, &object.Body, &provider)
+		return object, err
+	}
+
+	objects, err = list(ctx, s, scanObject, `
+		SELECT i.deposed, i.body, coalesce(nullif(i.provider, ''), r.provider)
+		FROM kld.instances_at($1, $2) i, kld.resources_at($1, $2) r
+		WHERE (i.block, i.module_key, i.slot) = ($3, $4, $5) AND (r.block, r.module_key) = ($3, $4)
+		ORDER BY i.deposed`,
+		state.StateID, state.Number, instance.Resource.Block().String(), moduleKey(instance.Resource), slot(instance.Key))
+	return objects, provider, err
+}
