@@ -20,11 +20,12 @@ test:
 test-short:
 	go test -short ./...
 
-# Ten minutes of soak, minutes of crashes, and 500 generated edits.
+# Ten minutes of soak, minutes of crashes, and generated cases and steps. The binary
+# itself refuses some of those, so it takes more than 2,000 of each kind to compare that many.
 test-long:
 	@scripts/tools.sh test
 	go test -timeout 90m -count 1 -v ./e2e/faults -args -long
-	go test -timeout 90m -count 1 -v -run Differential ./e2e/plans -args -cases 500
+	go test -timeout 180m -count 1 -v ./e2e/differential -args -cases 2200 -bare-cases 2200 -steps 2200
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"kld/internal/testkit/must"
 	"kld/internal/testkit/site"
 )
@@ -121,51 +119,4 @@ func (tr *trial) requireDestroyable(o outcome) {
 
 	must.Equal(tr.T, site.ObjectsIn(tr.T, state.pull()).Addresses(), nil)
 	tr.tally.count("destroys")
-}
-
-// cycleIn returns a cycle of blocks in the dependencies of a state file, or nil.
-func cycleIn(state []byte) []string {
-	needs := map[string][]string{}
-	for _, resource := range gjson.GetBytes(state, "resources").Array() {
-		address := resource.Get("type").Str + "." + resource.Get("name").Str
-		if resource.Get("mode").Str == "data" {
-			address = "data." + address
-		}
-		block := strings.TrimPrefix(blockOf(resource.Get("module").Str)+"."+address, ".")
-
-		for _, needed := range resource.Get("instances.#.dependencies|@flatten").Array() {
-			needs[block] = append(needs[block], needed.Str)
-		}
-	}
-
-	finished := map[string]bool{}
-	var walk func(path []string, block string) []string
-	walk = func(path []string, block string) []string {
-		start := slices.Index(path, block)
-		if start >= 0 {
-			return append(path[start:], block)
-		}
-		if finished[block] {
-			return nil
-		}
-
-		for _, needed := range needs[block] {
-			cycle := walk(append(path, block), needed)
-			if cycle != nil {
-				return cycle
-			}
-		}
-		finished[block] = true
-
-		return nil
-	}
-
-	for _, block := range slices.Sorted(maps.Keys(needs)) {
-		cycle := walk(nil, block)
-		if cycle != nil {
-			return cycle
-		}
-	}
-
-	return nil
 }

@@ -21,7 +21,11 @@ func (tr *trial) bareChain(cases int) {
 
 	for range cases {
 		tr.beginRound()
-		tr.edit("edit", 3, generate.Limits{})
+		if tr.oneIn(16) {
+			tr.adopt("edit", tr.estate.EditOrdering()...)
+		} else {
+			tr.edit("edit", 3, generate.Limits{})
+		}
 
 		everything := tr.fullPlan()
 		plan := tr.requireBarePlan(everything)

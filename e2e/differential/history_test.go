@@ -105,7 +105,7 @@ func (h *history) applySelected() bool {
 	var selections [][]string
 	for _, name := range h.current.ChangedSince(h.checkouts[max(0, len(h.checkouts)-4)]) {
 		_, exists := h.current.Files[name]
-		if exists && !h.current.InUncalledModule(name) {
+		if exists && !h.current.InUncalledModule(name) && !generate.IsSkeleton(name) {
 			selections = append(selections, []string{"-f", name})
 		}
 	}

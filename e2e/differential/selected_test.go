@@ -57,7 +57,7 @@ func (tr *trial) selectedChain(cases int) {
 }
 
 func (tr *trial) editAndSelect() selection {
-	switch tr.random.IntN(10) {
+	switch tr.random.IntN(12) {
 	case 0:
 		instance, edits := tr.estate.EditSiblings()
 		if instance != "" {
@@ -72,7 +72,14 @@ func (tr *trial) editAndSelect() selection {
 			return selection{args: tr.selectFiles([]string{file})}
 		}
 
-	case 2, 3, 4:
+	case 2:
+		edits := tr.estate.EditOrdering()
+		if edits != nil {
+			tr.adopt("edit", edits...)
+			return selection{args: tr.selectFiles(tr.filesOf(edits))}
+		}
+
+	case 3, 4, 5, 6:
 		if tr.hasGit {
 			edits := tr.edit("edit", 4, generate.Limits{FilesOnly: true})
 			return selection{args: []string{"--changed-since", "HEAD"}, refiled: slices.ContainsFunc(edits, refiles)}
@@ -146,6 +153,17 @@ func (tr *trial) checkSelected(chosen selection, isLast bool) {
 	everything := tr.fullPlan()
 
 	plan, err := tr.klPlan(chosen.args...)
+	if isStrayConfigurationFile(err) && slices.ContainsFunc(tr.selectedFiles, isNotSkeleton) {
+		// The refusal is right only if nothing reads the file. If something does, its change will now be missing.
+		chosen.args = nil
+		for _, name := range tr.selectedFiles {
+			if isNotSkeleton(name) {
+				chosen.args = append(chosen.args, "-f", name)
+			}
+		}
+		plan, err = tr.klPlan(chosen.args...)
+	}
+
 	if err != nil {
 		tr.requireAllowedRefusal(err, chosen, everything)
 		tr.tally.compared(everything)
@@ -181,6 +199,13 @@ func (tr *trial) checkSelected(chosen selection, isLast bool) {
 	tr.tally.compared(everything)
 	tr.tally.measure(plan, site.ObjectsIn(tr.T, applied.before))
 }
+
+// isStrayConfigurationFile reports whether kl has taken a data file named *.tf for the file of some other root module.
+func isStrayConfigurationFile(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "kl: skeleton") && strings.Contains(err.Error(), "is not loaded")
+}
+
+func isNotSkeleton(name string) bool { return !generate.IsSkeleton(name) }
 
 func isWithin(address, instance string) bool {
 	return address == instance || strings.HasPrefix(address, instance+".")
@@ -240,11 +265,16 @@ func (tr *trial) requireNothingOwed(chosen selection, plan *site.Plan, everythin
 	tr.failPlan(fmt.Sprintf("MISSING CHANGE: the selected edits cause these, and kl leaves them out:\n%s", missing), plan, everything)
 }
 
-// requireAllowedRefusal fails the test unless err is one of the two refusals that a valid configuration may meet.
+// requireAllowedRefusal fails the test unless err is one of the few refusals that a valid configuration may meet.
 func (tr *trial) requireAllowedRefusal(err error, chosen selection, everything site.Changes) {
 	siblingChanges := slices.ContainsFunc(everything.Addresses(), func(address string) bool { return isSibling(address, chosen.instance) })
 	if siblingChanges && strings.Contains(err.Error(), "refused") {
 		tr.tally.count("refusals of a key whose sibling would change")
+		return
+	}
+
+	if isStrayConfigurationFile(err) && len(tr.owed(chosen, everything)) == 0 {
+		tr.tally.count("refusals of a *.tf file that nothing loads or reads")
 		return
 	}
 

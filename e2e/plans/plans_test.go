@@ -1,177 +1,188 @@
-// Package plans holds kl's plans and applies against those of the real binaries.
+// Package plans holds kl's plans and applies against those of the real binaries, one situation at a time.
+// Package differential does the same on generated configurations.
 package plans
 
 import (
-	"encoding/json"
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"net/http"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"testing"
 
-	tfjson "github.com/hashicorp/terraform-json"
-
-	"kld/internal/attrs"
-	"kld/internal/reason"
 	"kld/internal/testkit/lab"
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
-	"kld/pkg/statefile"
+	"kld/internal/testkit/site"
+	"kld/pkg/model"
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }
 
-var binaries = []string{"tofu", "terraform"}
+// withHub converges a site with one more resource, which every service reads.
+func withHub(s *site.Site) *site.Site {
+	s.MustWrite("hub.tf", `resource "terraform_data" "hub" { input = 1 }`)
+	s.Converge()
 
-var sharedDaemon = sync.OnceValues(func() (*lab.Daemon, error) {
-	postgres, err := labtest.Postgres()
-	if err != nil {
-		return nil, err
-	}
-	return labtest.Lab.StartDaemon(postgres.URL("postgres"))
-})
-
-// site is a workspace on a state of its own.
-type site struct {
-	*lab.Workspace
-	t      *testing.T
-	daemon *lab.Daemon
-	name   string
-}
-
-var sites atomic.Int64
-
-func newSite(t *testing.T, binary string) *site {
-	return newSiteOn(t, must.Get(sharedDaemon())(t), binary)
-}
-
-func newSiteOn(t *testing.T, daemon *lab.Daemon, binary string) *site {
-	s := &site{t: t, daemon: daemon, name: fmt.Sprintf("site-%d", sites.Add(1))}
-	s.Workspace = must.Get(labtest.Lab.NewWorkspace(daemon.URL+lab.StatePath(s.name), binary))(t)
-	t.Cleanup(func() { _ = os.RemoveAll(filepath.Dir(s.Dir)) })
 	return s
 }
 
-func (s *site) write(name, text string) { s.t.Helper(); must.OK(s.t, s.Write(name, text)) }
-
-func (s *site) iac(args ...string) string {
-	s.t.Helper()
-	return must.Get(s.IaC(s.t.Context(), args...))(s.t)
+// addService writes NAME.tf: NAME_first is created at once, and then NAME_second runs a command.
+func addService(s *site.Site, name, command string) {
+	s.MustWrite(name+".tf", fmt.Sprintf(`resource "terraform_data" "%s_first" { input = terraform_data.hub.id }
+resource "terraform_data" "%[1]s_second" {
+  input = terraform_data.%[1]s_first.id
+  provisioner "local-exec" { command = %q }
+}`, name, command))
 }
 
-func (s *site) kl(args ...string) string {
-	s.t.Helper()
-	return must.Get(s.Run(s.t.Context(), args...))(s.t)
+// otherCheckout returns a second directory on the site's state, which holds only the backend.
+func otherCheckout(s *site.Site) *lab.Workspace {
+	other := must.Get(labtest.Lab.NewWorkspace(s.StateURL(), "tofu"))(s.T)
+	must.Get(other.IaC(s.T.Context(), "init"))(s.T)
+
+	return other
 }
 
-func (s *site) converge(args ...string) {
-	s.t.Helper()
-	s.iac("init", "-no-color")
-	s.iac(append([]string{"apply", "-auto-approve", "-no-color"}, args...)...)
+// heldApply is a `kl apply` of a service that waits between its two resources until its gate opens.
+type heldApply struct {
+	*exec.Cmd
+	gate, log string
 }
 
-func (s *site) pull() []byte {
-	s.t.Helper()
-	return must.Get(s.daemon.Call(http.MethodGet, lab.StatePath(s.name), nil))(s.t)
-}
+// hold adds a service, starts its apply, and returns once that is waiting.
+func hold(s *site.Site, name string, env ...string) heldApply {
+	gate := s.Beside(name)
+	addService(s, name, fmt.Sprintf("touch %s.reached; for i in $(seq 1200); do [ -f %[1]s.open ] && break; sleep 0.1; done", gate))
 
-// changes maps each address that a plan changes to everything that it says about it.
-type changes map[string]string
-
-func (c changes) addresses() []string { return slices.Sorted(maps.Keys(c)) }
-
-func (c changes) without(addresses []string) changes {
-	rest := maps.Clone(c)
-	maps.DeleteFunc(rest, func(address, _ string) bool { return slices.Contains(addresses, address) })
-	return rest
-}
-
-func changesIn(plan *tfjson.Plan) changes {
-	found := changes{}
-	for _, c := range plan.ResourceChanges {
-		acts := !c.Change.Actions.NoOp() && !c.Change.Actions.Read() && c.Mode != "ephemeral"
-		if acts || c.PreviousAddress != "" || c.Change.Importing != nil {
-			found[strings.TrimSpace(c.Address+" "+c.DeposedKey)] = fmt.Sprintf("from %q because %q: %s", c.PreviousAddress, c.ActionReason, labtest.JSON(c.Change))
-		}
+	held := heldApply{
+		Cmd:  s.Command(s.Kl, "apply", "-f", name+".tf", "-auto-approve").Cmd(s.T.Context()),
+		gate: gate,
+		log:  gate + ".log",
 	}
-	for name, c := range plan.OutputChanges {
-		if !c.Actions.NoOp() {
-			found["output."+name] = string(labtest.JSON(c))
-		}
+
+	// A file, not a pipe: the binary may outlive a killed kl, and Wait would wait for it.
+	log := must.Get(os.Create(held.log))(s.T)
+	held.Stdout = log
+	held.Stderr = log
+	held.Env = slices.Concat(held.Env, env)
+	// In a group of its own, it can be sent a terminal's Ctrl-C.
+	held.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	must.OK(s.T, errors.Join(held.Start(), log.Close()))
+	s.T.Cleanup(held.open)
+
+	labtest.Eventually(s.T, func() error {
+		_, err := os.Stat(gate + ".reached")
+		return err
+	})
+
+	return held
+}
+
+func (h heldApply) open() { _ = os.WriteFile(h.gate+".open", nil, 0o644) }
+
+// finish lets the apply end. It returns the error of a failed one with all that it said.
+func (h heldApply) finish() error {
+	h.open()
+
+	err := h.Wait()
+	if err != nil {
+		said, _ := os.ReadFile(h.log)
+		return fmt.Errorf("%w: %s", err, said)
 	}
-	return found
+
+	return nil
 }
 
-func (s *site) tryFullPlan(args ...string) (changes, error) {
-	saved := filepath.Join(filepath.Dir(s.Dir), "full.tfplan")
-	if _, err := s.IaC(s.t.Context(), append([]string{"plan", "-no-color", "-out=" + saved}, args...)...); err != nil {
-		return nil, err
+// waitingApply is a `kl apply` that has met another's reservation.
+type waitingApply struct {
+	*exec.Cmd
+	said *lockedBuffer
+}
+
+// startWaiting starts an apply of a file, and returns once it says that it waits.
+func startWaiting(t *testing.T, workspace *lab.Workspace, file string) waitingApply {
+	waiter := waitingApply{
+		Cmd:  workspace.Command(workspace.Kl, "apply", "-f", file, "--auto-approve", "-lock-timeout=2m").Cmd(t.Context()),
+		said: &lockedBuffer{},
 	}
-	var plan tfjson.Plan
-	must.OK(s.t, json.Unmarshal([]byte(s.iac("show", "-json", saved)), &plan))
-	return changesIn(&plan), nil
+	waiter.Stderr = waiter.said
+
+	must.OK(t, waiter.Start())
+	labtest.Eventually(t, func() error { return waiter.said.holds("waiting:") })
+
+	return waiter
 }
 
-func (s *site) fullPlan(args ...string) changes {
-	s.t.Helper()
-	return must.Get(s.tryFullPlan(args...))(s.t)
+// lockedBuffer can be read while a process writes to it.
+type lockedBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
 }
 
-type scopedPlan struct {
-	Mode    string
-	Reasons []reason.Reason
-	Slice   statefile.Size
-	Plan    tfjson.Plan
+func (b *lockedBuffer) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	return b.text.Write(data)
 }
 
-func (s *site) scopedPlan(args ...string) (plan scopedPlan) {
-	s.t.Helper()
-	must.OK(s.t, json.Unmarshal([]byte(s.kl(append([]string{"plan", "--json"}, args...)...)), &plan))
-	return plan
-}
+func (b *lockedBuffer) holds(text string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 
-func objectsOf(t *testing.T, state []byte) map[string]string {
-	objects := map[string]string{}
-	for _, resource := range labtest.Parse(t, state).Resources {
-		for _, object := range resource.Objects {
-			objects[resource.Addr.String()+object.Key.String()+object.Deposed] = string(object.Body)
-		}
+	if !strings.Contains(b.text.String(), text) {
+		return fmt.Errorf("%q is missing from %s", text, b.text.String())
 	}
-	return objects
+
+	return nil
 }
 
-// requireBookkeeping checks that a full apply would store nothing differently for what a scoped one wrote.
-func (s *site) requireBookkeeping(before []byte, args ...string) {
-	s.t.Helper()
-	fullApply := func() map[string]string {
-		s.iac(append([]string{"apply", "-auto-approve", "-no-color"}, args...)...)
-		return objectsOf(s.t, s.pull())
+// requireRefusal checks that kl fails, and says all of some texts.
+func requireRefusal(s *site.Site, texts []string, args ...string) {
+	s.T.Helper()
+
+	_, err := s.Run(s.T.Context(), args...)
+	must.Fail(s.T, err, texts...)
+}
+
+func requireConverged(s *site.Site) {
+	s.T.Helper()
+	must.Equal(s.T, s.FullPlan().Addresses(), nil)
+}
+
+func lastApply(s *site.Site) model.Apply {
+	return must.Get(s.Daemon.State(s.Name).Applies(s.T.Context(), 1))(s.T).Applies[0]
+}
+
+func storedObjects(s *site.Site) site.Objects { return site.ObjectsIn(s.T, s.Pull()) }
+
+// requireBookkeeping checks that a full apply would store nothing differently for what kl
+// has written since the state was before. It leaves the site fully applied.
+func requireBookkeeping(s *site.Site, before []byte, args ...string) {
+	s.T.Helper()
+
+	fullApply := func() site.Objects {
+		s.MustIaC(append([]string{"apply", "-auto-approve", "-no-color"}, args...)...)
+		return storedObjects(s)
 	}
-	old, applied := objectsOf(s.t, before), objectsOf(s.t, s.pull())
-	tidied := fullApply()
-	// The binaries' own bookkeeping can take a second run to settle: an update drops an inherited create_before_destroy,
-	// and dependencies name what the same run destroyed. Where it differs, the edit is applied in full from the same state.
-	repeated := sync.OnceValue(func() map[string]string {
-		state := s.daemon.State(s.name)
-		must.OK(s.t, state.WithLock(s.t.Context(), "test", "test", func(lock string) error {
-			_, err := state.Push(s.t.Context(), labtest.Parse(s.t, before), lock, io.Discard)
+
+	inPlaceOfKl := sync.OnceValue(func() site.Objects {
+		state := s.Daemon.State(s.Name)
+		must.OK(s.T, state.WithLock(s.T.Context(), "test", "test", func(lock string) error {
+			_, err := state.Push(s.T.Context(), labtest.Parse(s.T, before), lock, io.Discard)
 			return err
 		}))
+
 		return fullApply()
 	})
-	bookkeeping := func(body string) string { return string(attrs.Bookkeeping([]byte(body))) }
-	for address, body := range applied {
-		if body == old[address] || body == tidied[address] {
-			continue
-		}
-		if bookkeeping(body) == bookkeeping(tidied[address]) || bookkeeping(body) != bookkeeping(repeated()[address]) {
-			s.t.Fatalf("%s is stored as\n%s\nbut a full apply stores\n%s", address, body, tidied[address])
-		}
-	}
+
+	written := storedObjects(s).WrittenSince(site.ObjectsIn(s.T, before))
+	must.OK(s.T, site.CheckBookkeeping(written, fullApply(), inPlaceOfKl))
 }

@@ -6,12 +6,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 	"testing/fstest"
 
 	"kld/internal/testkit/must"
+	"kld/internal/testkit/site"
 )
 
 // serviceModule has a submodule and reads a file of its own, both of which `init` puts in the data directory.
@@ -29,8 +28,9 @@ output "endpoint" { value = terraform_data.` + endpoint + `.output }`)},
 }
 
 // useRegistry serves two versions of one module on loopback, and makes the site's binary look there for modules.kld.test.
-func (s *site) useRegistry() {
+func useRegistry(s *site.Site) {
 	versions := map[string]fstest.MapFS{"1.0.0": serviceModule("hello", "old"), "2.0.0": serviceModule("goodbye", "new")}
+
 	routes := http.NewServeMux()
 	routes.HandleFunc("/acme/service/null/versions", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprint(w, `{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "2.0.0"}]}]}`)
@@ -44,10 +44,12 @@ func (s *site) useRegistry() {
 		_ = archive.AddFS(versions[r.PathValue("version")]) // a broken archive fails `init`
 		_ = archive.Close()
 	})
+
 	registry := httptest.NewServer(routes)
-	s.t.Cleanup(registry.Close)
-	config := filepath.Join(filepath.Dir(s.Dir), "cli.tfrc")
-	must.OK(s.t, os.WriteFile(config, fmt.Appendf(nil, `host "modules.kld.test" { services = { "modules.v1" = "%s/" } }`, registry.URL), 0o600))
+	s.T.Cleanup(registry.Close)
+
+	config := s.Beside("cli.tfrc")
+	must.OK(s.T, os.WriteFile(config, fmt.Appendf(nil, `host "modules.kld.test" { services = { "modules.v1" = "%s/" } }`, registry.URL), 0o600))
 	s.Env = append(s.Env, "TF_CLI_CONFIG_FILE="+config)
 }
 
@@ -55,30 +57,31 @@ func TestUpgradingOneCallOfARegistryModule(t *testing.T) {
 	call := func(name, version string) string {
 		return fmt.Sprintf("module %q {\n  source  = \"modules.kld.test/acme/service/null\"\n  version = %q\n}\n", name, version)
 	}
-	for _, binary := range binaries {
+
+	for _, binary := range site.Binaries {
 		t.Run(binary, func(t *testing.T) {
 			t.Parallel()
-			site := newSite(t, binary)
-			site.useRegistry()
-			site.write("web.tf", call("web", "1.0.0"))
-			site.write("api.tf", call("api", "1.0.0"))
-			site.write("dns.tf", `resource "terraform_data" "dns" { input = module.web.endpoint }`)
-			site.converge()
-			before := site.pull()
+			s := site.New(t, binary)
+			useRegistry(s)
+			s.MustWrite("web.tf", call("web", "1.0.0"))
+			s.MustWrite("api.tf", call("api", "1.0.0"))
+			s.MustWrite("dns.tf", `resource "terraform_data" "dns" { input = module.web.endpoint }`)
+			s.Converge()
+			before := s.Pull()
 
-			site.write("web.tf", call("web", "2.0.0"))
-			if _, err := site.Run(t.Context(), "plan", "-f", "web.tf"); err == nil || !strings.Contains(err.Error(), "init") {
-				t.Fatalf("a plan with the old version installed gave %v", err)
-			}
-			site.iac("init", "-no-color")
-			expected, plan := site.fullPlan(), site.scopedPlan("-f", "web.tf")
-			must.Equal(t, expected.addresses(), []string{"module.web.module.disk.terraform_data.disk", "module.web.terraform_data.banner", "terraform_data.dns"})
-			must.Equal(t, changesIn(&plan.Plan), expected)
+			s.MustWrite("web.tf", call("web", "2.0.0"))
+			requireRefusal(s, []string{"init"}, "plan", "-f", "web.tf")
+
+			s.MustIaC("init", "-no-color")
+			expected := s.FullPlan()
+			plan := s.KlPlan("-f", "web.tf")
+			must.Equal(t, expected.Addresses(), []string{"module.web.module.disk.terraform_data.disk", "module.web.terraform_data.banner", "terraform_data.dns"})
+			must.Equal(t, plan.Changes(), expected)
 			must.Equal(t, plan.Slice.Instances, 5)
 
-			site.kl("apply", "-f", "web.tf", "--auto-approve")
-			must.Equal(t, site.fullPlan(), changes{})
-			site.requireBookkeeping(before)
+			s.MustKl("apply", "-f", "web.tf", "--auto-approve")
+			requireConverged(s)
+			requireBookkeeping(s, before)
 		})
 	}
 }

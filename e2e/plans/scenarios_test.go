@@ -1,7 +1,6 @@
 package plans
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,23 +12,44 @@ import (
 	"kld/internal/reason"
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
+	"kld/internal/testkit/site"
+	"kld/pkg/model"
+)
+
+// Every state holds some unrelated instances, and a slice must be smaller than they are.
+const (
+	ballast      = `resource "terraform_data" "ballast" { count = 60 }`
+	largestSlice = 49
 )
 
 // scenario is a txtar archive whose header holds "key: value, value" settings. testdata/README.md lists them.
 type scenario struct {
-	files    []txtar.File
-	settings map[string][]string
+	// converged are the files before the edit, and edited those that it writes.
+	converged, edited map[string]string
+	settings          map[string][]string
 }
 
 func readScenario(t *testing.T, path string) scenario {
 	archive := must.Get(txtar.ParseFile(path))(t)
-	s := scenario{archive.Files, map[string][]string{}}
+	sc := scenario{converged: map[string]string{}, edited: map[string]string{}, settings: map[string][]string{}}
+
 	for line := range strings.Lines(string(archive.Comment)) {
-		if key, values, ok := strings.Cut(strings.TrimSpace(line), ": "); ok {
-			s.settings[key] = strings.Split(values, ", ")
+		key, values, isSetting := strings.Cut(strings.TrimSpace(line), ": ")
+		if isSetting {
+			sc.settings[key] = strings.Split(values, ", ")
 		}
 	}
-	return s
+
+	for _, file := range archive.Files {
+		name, isEdit := strings.CutPrefix(file.Name, "after/")
+		if isEdit {
+			sc.edited[name] = string(file.Data)
+		} else {
+			sc.converged[name] = string(file.Data)
+		}
+	}
+
+	return sc
 }
 
 func TestScenarios(t *testing.T) {
@@ -37,81 +57,121 @@ func TestScenarios(t *testing.T) {
 	if len(paths) == 0 {
 		t.Fatal("no scenarios")
 	}
+
 	for _, path := range paths {
-		s := readScenario(t, path)
+		sc := readScenario(t, path)
+
+		binaries := site.Binaries
+		if sc.settings["only"] != nil {
+			binaries = sc.settings["only"]
+		}
+
 		for _, binary := range binaries {
-			if only := s.settings["only"]; only == nil || only[0] == binary {
-				t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+binary, func(t *testing.T) {
-					t.Parallel()
-					s.check(t, newSite(t, binary))
-				})
-			}
+			t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+binary, func(t *testing.T) {
+				t.Parallel()
+				s := site.New(t, binary)
+
+				sc.converge(s)
+				sc.edit(s)
+				sc.checkPlan(s)
+				sc.checkApply(s)
+			})
 		}
 	}
 }
 
-func (s scenario) convergeAndEdit(t *testing.T, site *site) {
-	site.write("ballast.tf", `resource "terraform_data" "ballast" { count = 60 }`)
-	for _, edited := range []bool{false, true} {
-		for _, file := range s.files {
-			if name, isEdit := strings.CutPrefix(file.Name, "after/"); isEdit == edited {
-				site.write(name, string(file.Data))
-			}
-		}
-		if edited {
-			break
-		}
-		site.converge(s.settings["args"]...)
-		for _, command := range s.settings["before-edit"] {
-			site.iac(strings.Fields(command)...)
-		}
-		if s.settings["provenance"] != nil {
-			site.kl("provenance", "record")
-		}
+func (sc scenario) converge(s *site.Site) {
+	s.MustWrite("ballast.tf", ballast)
+	for name, text := range sc.converged {
+		s.MustWrite(name, text)
 	}
-	for _, name := range s.settings["delete"] {
-		must.OK(t, os.Remove(filepath.Join(site.Dir, name)))
+
+	args := sc.settings["args-before-edit"]
+	if args == nil {
+		args = sc.settings["args"]
 	}
-	site.iac("init", "-no-color")
+
+	plainEnv := s.Env
+	s.Env = slices.Concat(plainEnv, sc.settings["env-before-edit"])
+	defer func() { s.Env = plainEnv }()
+
+	s.Converge(args...)
+	for _, command := range sc.settings["before-edit"] {
+		s.MustIaC(strings.Fields(command)...)
+	}
+	if sc.settings["provenance"] != nil {
+		s.MustKl("provenance", "record")
+	}
 }
 
-func (s scenario) check(t *testing.T, site *site) {
-	s.convergeAndEdit(t, site)
-	shared, selection := s.settings["args"], s.settings["args"]
-	for _, file := range s.settings["select"] {
-		selection = append(slices.Clip(selection), "-f", file)
+func (sc scenario) edit(s *site.Site) {
+	for name, text := range sc.edited {
+		s.MustWrite(name, text)
 	}
-	everything, before := site.fullPlan(shared...), site.pull()
-	expected := everything.without(s.settings["pending"])
-	if len(expected) == 0 || len(everything)-len(expected) != len(s.settings["pending"]) {
-		t.Fatalf("the scenario changes %q, with %q pending", everything.addresses(), s.settings["pending"])
+	for _, name := range sc.settings["delete"] {
+		s.MustRemove(name)
 	}
 
-	plan := site.scopedPlan(selection...)
-	must.Equal(t, changesIn(&plan.Plan), expected)
-	must.Equal(t, string(site.pull()), string(before))
-	if wantFull := s.settings["full"] != nil; wantFull != (plan.Mode == "full") || !wantFull && plan.Slice.Instances >= 50 {
-		t.Fatalf("the plan is %s, on %d instances, because %v", plan.Mode, plan.Slice.Instances, plan.Reasons)
+	s.Env = slices.Concat(s.Env, sc.settings["env-after-edit"])
+	s.MustIaC("init", "-no-color")
+}
+
+// klArgs returns the arguments of kl's plan and apply.
+func (sc scenario) klArgs() []string {
+	args := slices.Clone(sc.settings["args"])
+	for _, file := range sc.settings["select"] {
+		args = append(args, "-f", file)
 	}
-	for _, code := range slices.Concat(s.settings["reasons"], s.settings["full"]) {
+
+	return args
+}
+
+func (sc scenario) checkPlan(s *site.Site) {
+	pending := sc.settings["pending"]
+	everything := s.FullPlan(sc.settings["args"]...)
+	expected := everything.Without(pending)
+	if len(expected) == 0 || len(everything)-len(expected) != len(pending) {
+		s.T.Fatalf("the scenario changes %q, with %q pending", everything.Addresses(), pending)
+	}
+
+	before := s.Pull()
+	plan := s.KlPlan(sc.klArgs()...)
+	must.Equal(s.T, plan.Changes(), expected)
+	must.Equal(s.T, string(s.Pull()), string(before))
+
+	wantFull := sc.settings["full"] != nil
+	if wantFull != (plan.Mode == model.Full) || !wantFull && plan.Slice.Instances > largestSlice {
+		s.T.Fatalf("the plan is %s, on %d instances, because %v", plan.Mode, plan.Slice.Instances, plan.Reasons)
+	}
+
+	for _, code := range slices.Concat(sc.settings["reasons"], sc.settings["full"]) {
 		if !slices.ContainsFunc(plan.Reasons, func(r reason.Reason) bool { return string(r.Code) == code }) {
-			t.Fatalf("%s is not among the reasons %v", code, plan.Reasons)
+			s.T.Fatalf("%s is not among the reasons %v", code, plan.Reasons)
 		}
-	}
-
-	site.kl(append([]string{"apply", "--auto-approve", "--allow-outside"}, selection...)...)
-	must.Equal(t, site.fullPlan(shared...).addresses(), slices.Sorted(slices.Values(s.settings["pending"])))
-	checks := checkStatuses(t, site.pull())
-	site.requireBookkeeping(before, shared...)
-	if s.settings["pending"] == nil {
-		must.Equal(t, checks, checkStatuses(t, site.pull()))
 	}
 }
 
-func checkStatuses(t *testing.T, state []byte) map[string]string {
+func (sc scenario) checkApply(s *site.Site) {
+	args := sc.settings["args"]
+	pending := sc.settings["pending"]
+
+	before := s.Pull()
+	s.MustKl(append([]string{"apply", "--auto-approve", "--allow-outside"}, sc.klArgs()...)...)
+	must.Equal(s.T, s.FullPlan(args...).Addresses(), slices.Sorted(slices.Values(pending)))
+
+	// requireBookkeeping runs a full apply, which must store the same results of checks.
+	checks := checkStatuses(s)
+	requireBookkeeping(s, before, args...)
+	if pending == nil {
+		must.Equal(s.T, checks, checkStatuses(s))
+	}
+}
+
+func checkStatuses(s *site.Site) map[string]string {
 	statuses := map[string]string{}
-	for _, check := range labtest.Parse(t, state).Checks {
+	for _, check := range labtest.Parse(s.T, s.Pull()).Checks {
 		statuses[check.Name] = gjson.GetBytes(check.Body, "status").Str
 	}
+
 	return statuses
 }

@@ -34,6 +34,9 @@ func (c Checkout) InUncalledModule(name string) bool {
 	return strings.HasPrefix(name, "modules/") && !called
 }
 
+// IsSkeleton reports whether a path is a data file that is named like a configuration file, or the directory of those.
+func IsSkeleton(name string) bool { return strings.HasPrefix(name, "skeleton") }
+
 // Scenario writes the step from one checkout to another as the txtar archive of a scenario, without its selection.
 func Scenario(before, after Checkout) string {
 	var deleted []string
@@ -57,10 +60,11 @@ func Scenario(before, after Checkout) string {
 
 	setting("delete", deleted)
 	setting("args", after.Args)
-	setting("env", after.Env)
-	if !slices.Equal(before.Args, after.Args) || !slices.Equal(before.Env, after.Env) {
-		setting("variables-before-edit", slices.Concat(before.Env, before.Args))
+	if !slices.Equal(before.Args, after.Args) {
+		setting("args-before-edit", before.Args)
 	}
+	setting("env-before-edit", before.Env)
+	setting("env-after-edit", after.Env)
 
 	for _, name := range slices.Sorted(maps.Keys(before.Files)) {
 		archive.WriteString("-- " + name + " --\n" + before.Files[name])

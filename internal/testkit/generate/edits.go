@@ -36,7 +36,7 @@ var editors = []struct {
 	{weight: 3, try: (*Estate).addBlock},
 	{weight: 3, try: (*Estate).deleteBlock},
 	{weight: 2, try: (*Estate).rewire},
-	{weight: 2, try: (*Estate).reverseOrdering},
+	{weight: 1, try: (*Estate).reverseOrdering},
 	{weight: 2, try: (*Estate).changeRepetition},
 	{weight: 1, try: (*Estate).changeLifecycle},
 	{weight: 1, try: (*Estate).changeCall},
@@ -146,7 +146,16 @@ func (e *Estate) reverseOrdering(m *module, _ Limits) (Edit, bool) {
 		return e.someBlock(m, func(b *block) bool { return b.refersTo(upstream) }, resourceKind, callKind)
 	}
 
-	first := e.someBlock(m, anyBlock, resourceKind)
+	// Where only depends_on gave the order, reversing it changes no value, which is the hard case.
+	isAwaited := func(upstream *block) bool {
+		return slices.ContainsFunc(m.live(resourceKind, callKind), func(b *block) bool { return len(b.waits) > 0 && b.waits[0].to == upstream })
+	}
+
+	first := e.someBlock(m, isAwaited, resourceKind)
+	if first == nil || e.oneIn(4) {
+		first = e.someBlock(m, anyBlock, resourceKind)
+	}
+
 	last := dependentOf(first)
 	if last == nil {
 		return Edit{}, false
@@ -167,13 +176,19 @@ func (e *Estate) reverseOrdering(m *module, _ Limits) (Edit, bool) {
 
 	m.blocks = slices.Insert(slices.Delete(m.blocks, from, from+1), to, first)
 	first.waits = []reference{e.referenceTo(last)}
-	first.value++
 
 	return Edit{Text: describe("put after "+last.address()+":", m, first), Rewires: true}, true
 }
 
 // changeRepetition also gives the moves that the binary implies, between no key and the index 0.
 func (e *Estate) changeRepetition(m *module, _ Limits) (Edit, bool) {
+	empty := e.someBlock(m, (*block).isEmpty, resourceKind, callKind)
+	if empty != nil && e.oneIn(2) {
+		// This changes what a reader sees, from a list to a map or back, and no instance.
+		empty.repetition.kind = map[repetitionKind]repetitionKind{byCount: bySet, bySet: byCount}[empty.repetition.kind]
+		return Edit{Text: describe("swap an empty count and an empty for_each in", m, empty)}, true
+	}
+
 	b := e.someBlock(m, notPermanent, resourceKind, callKind)
 	if b == nil {
 		return Edit{}, false

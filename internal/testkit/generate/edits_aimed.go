@@ -18,6 +18,26 @@ func (e *Estate) EditFragile() Edit {
 	return Edit{Text: describe("replace", e.root, e.fragile)}
 }
 
+// EditOrdering reverses an ordering and adds a resource, so that the apply has something to store though
+// the blocks in that ordering may all stay as they are. It returns nil if it finds no ordering.
+func (e *Estate) EditOrdering() []Edit {
+	reversal, done := e.reverseOrdering(e.root, Limits{})
+	if !done {
+		return nil
+	}
+
+	return []Edit{reversal, {Text: describe("add", e.root, e.addLoneResource())}}
+}
+
+// addLoneResource adds a root resource in a file of its own.
+func (e *Estate) addLoneResource() *block {
+	name := e.newName("n")
+	b := &block{kind: resourceKind, typeName: "terraform_data", name: name, file: name + ".tf"}
+	e.root.blocks = append(e.root.blocks, b)
+
+	return b
+}
+
 // EditSiblings edits two entries of a table. It returns one of their instances in a root
 // resource or call that is repeated by the table, or "" if there is none and nothing was edited.
 func (e *Estate) EditSiblings() (instance string, edits []Edit) {
@@ -48,9 +68,8 @@ func (e *Estate) EditDataResult() (readerFile string, edits []Edit) {
 	}
 	data.fileRead.file.value++
 
-	name := e.newName("n")
-	reader := &block{kind: resourceKind, typeName: "terraform_data", name: name, file: name + ".tf", reads: []reference{{to: data}}}
-	e.root.blocks = append(e.root.blocks, reader)
+	reader := e.addLoneResource()
+	reader.reads = []reference{{to: data}}
 
 	return reader.file, []Edit{
 		{Text: "write " + data.fileRead.file.path + ", which " + data.address() + " reads"},

@@ -171,6 +171,10 @@ func (b *block) address() string {
 
 func (b *block) is(kinds ...kind) bool { return slices.Contains(kinds, b.kind) }
 
+func (b *block) isEmpty() bool {
+	return b.repetition.size == 0 && (b.repetition.kind == byCount || b.repetition.kind == bySet)
+}
+
 // live returns the module's blocks of some kinds that are not deleted.
 func (m *module) live(kinds ...kind) []*block {
 	return filter(m.blocks, func(b *block) bool { return !b.deleted && b.is(kinds...) })

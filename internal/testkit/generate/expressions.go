@@ -101,6 +101,9 @@ func (r reference) mapExpression(from *block) string {
 	)
 }
 
+// wholeCollection is the way that makes setExpression and listExpression read all of the block.
+const wholeCollection = 3
+
 func (r reference) setExpression() string {
 	address := r.to.address()
 

@@ -73,8 +73,29 @@ func (e *Estate) growRoot() {
 	}
 	e.random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 
-	for _, k := range append(kinds, resourceKind, outputKind, outputKind) {
+	for _, k := range kinds {
 		e.add(e.root, k)
+	}
+
+	// An ordering of three resources, for an edit to reverse.
+	resources := e.root.live(resourceKind)
+	middle := resources[len(resources)-1]
+	middle.waits = []reference{e.referenceTo(resources[len(resources)-2])}
+	middle.reads = nil
+	last := e.add(e.root, resourceKind)
+	last.reads = append(last.reads, e.referenceTo(middle))
+
+	e.add(e.root, outputKind)
+	output := e.add(e.root, outputKind)
+
+	if e.oneIn(3) {
+		// A resource with no instance, which is read all the same.
+		empty := &block{kind: resourceKind, typeName: "terraform_data", name: e.newName("n"), file: e.someFile(e.root)}
+		empty.repetition = repetition{kind: byCount, size: 0}
+		e.root.blocks = slices.Insert(e.root.blocks, slices.Index(e.root.blocks, last), empty)
+
+		reader := pick(e, last, output)
+		reader.reads = append(reader.reads, reference{to: empty, way: wholeCollection})
 	}
 }
 
