@@ -46,10 +46,10 @@ func (r reference) expression(from *block) string {
 
 // attribute returns what is read of one instance or entry. It is empty for the whole object.
 func (r reference) attribute() string {
-	switch {
-	case r.to.kind == tableKind:
+	switch r.to.kind {
+	case tableKind:
 		return choose(r.field, ".size", ".tag", "")
-	case r.to.kind == callKind:
+	case callKind:
 		return choose(r.field, ".x", ".x", ".y", ".y", "")
 	}
 
