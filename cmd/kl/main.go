@@ -5,7 +5,11 @@ import (
 	"os"
 
 	"kld/internal/kl/cli"
+	"kld/internal/kl/engine/providerhost"
 	"kld/internal/ui"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], ui.System())) }
+func main() {
+	providerhost.RunIfAsked()
+	os.Exit(cli.Main(os.Args[1:], ui.System()))
+}

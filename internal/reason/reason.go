@@ -24,6 +24,7 @@ const (
 	FileIgnored         Code = "file-ignored"
 	WholeBlock          Code = "whole-block"
 	NewState            Code = "new-state"
+	NoProviderHost      Code = "no-provider-host"
 )
 
 // Why a plan runs on the trunk.
@@ -44,7 +45,7 @@ const (
 // All lists every code.
 var All = []Code{
 	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents, UnfinishedApply,
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, NewState,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, NewState, NoProviderHost,
 	Requested, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 }

@@ -156,7 +156,11 @@ func (a Applier) runBinary(ctx context.Context, prepared preparedRun, manifest p
 	})
 	defer stopNotice()
 
+	run.Providers = a.startProviders(ctx, manifest.Hosting, diagnostics.file)
 	code, err := a.Binary.Run(ctx, run)
+	if run.Providers != nil {
+		endProviders(run.Providers, code != 0 || wrapped, diagnostics.file)
+	}
 
 	var said verdict
 	for _, stream := range relays {

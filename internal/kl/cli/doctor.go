@@ -10,6 +10,7 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
+	"kld/internal/kl/engine/providerhost"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -36,7 +37,7 @@ func (d *diagnosis) add(check, detail string, err error) bool {
 func (a *app) newDoctor() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
-		Short:   "Check the binary, the backend, its lock addresses, the server and the tokens",
+		Short:   "Check the binary, the providers, the backend, its lock addresses, the server and the tokens",
 		Example: "  kl doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -62,6 +63,8 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 	binary, err := s.findBinary(ctx)
 	d.add("binary", fmt.Sprintf("%s at %s", binary.Version, binary.Path), err)
 	initialised := d.add("backend", "initialised in "+s.workspace.DataDir, s.workspace.RequireInitialised())
+	way, err := s.checkProviders(ctx)
+	d.add("providers", way, err)
 	state, err := s.connectState()
 	if err != nil {
 		d.add("state", "", err)
@@ -94,6 +97,25 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 		d.add("password", "plain runs get in", s.checkPassword(ctx))
 	}
 	return d
+}
+
+// checkProviders says which way providers are run. It tries the provider host, which also fills its cache.
+func (s session) checkProviders(ctx context.Context) (way string, err error) {
+	host := providerhost.New(s.workspace.Root, s.workspace.DataDir)
+	if providerhost.IsDeclined(host.RuledOut()) {
+		return "started by the binary, since " + host.RuledOut().Error(), nil
+	}
+	if host.RuledOut() == nil && len(host.Packages()) == 0 {
+		return "none in the lock file, so no provider host is needed", nil
+	}
+
+	providers, err := host.Start(ctx, providerhost.Job{Packages: host.Packages(), Types: []string{}})
+	if err != nil {
+		return "", providerhost.ReasonFor(err)
+	}
+	providers.Close()
+
+	return fmt.Sprintf("%s through the provider host, with its cache in %s", ui.Plural(len(host.Packages()), "provider"), host.CachePath()), nil
 }
 
 // checkPassword tries the backend's own credentials, which kl may not be using.

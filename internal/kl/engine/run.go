@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"kld/internal/kl/engine/providerhost"
 )
 
 // Run is one run of the binary.
@@ -29,6 +31,8 @@ type Run struct {
 	// Marker, if set, is an argument that no other run has, such as the path of a private plan file. It finds the
 	// binary behind a wrapper, so that the binary itself is interrupted and waited for.
 	Marker string
+	// Providers, unless nil, serves the binary's providers. It is interrupted together with the binary.
+	Providers *providerhost.Session
 }
 
 // Run runs the binary to its end and returns its exit code. The binary gets none of the user's TF_CLI_ARGS*:
@@ -51,6 +55,9 @@ func (b Binary) Run(ctx context.Context, run Run) (int, error) {
 	cmd.Stderr = run.Stderr
 	cmd.Env = run.environment()
 	isolate(cmd)
+	if run.Providers != nil {
+		run.Providers.Attach(cmd)
+	}
 
 	if err := cmd.Start(); err != nil {
 		return 0, err
@@ -60,6 +67,9 @@ func (b Binary) Run(ctx context.Context, run Run) (int, error) {
 	stopWatching := context.AfterFunc(ctx, func() {
 		if !mayBeWrapped || !interruptBehindWrapper(run.Marker, cmd.Process.Pid) {
 			interruptGroup(cmd.Process.Pid)
+		}
+		if run.Providers != nil {
+			run.Providers.Interrupt()
 		}
 	})
 	defer stopWatching()

@@ -122,7 +122,7 @@ func checkCut(t *testing.T, whole *refgraph.Graph, root, file string) error {
 		return nil
 	}
 	s, dirs := scope.New(whole), config.Dirs{Root: root, Cwd: root}
-	if err := cmp.Or(s.Select(scope.Request{Paths: scope.NewPaths([]scope.Path{{Name: file, Incidental: true}}), Dirs: dirs}), s.PathHazard(dirs, false)); err != nil {
+	if err := cmp.Or(s.Select(scope.Request{Paths: scope.NewPaths([]scope.Path{{Name: file, Incidental: true}}), Dirs: dirs}), s.PathHazard(dirs, false, true)); err != nil {
 		return err
 	}
 	cut, dir := must.Get(CutOf(s, config.Relocation{Dirs: dirs, Mirror: "/scratch"}))(t), t.TempDir()

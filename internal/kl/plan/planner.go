@@ -66,7 +66,8 @@ type Result struct {
 	Included []Explanation
 	PlanFile string
 
-	runner *runner.Runner
+	runner   *runner.Runner
+	plainWay *reason.Reason
 }
 
 // Close removes the plan's scratch directory.
@@ -79,6 +80,8 @@ func (r *Result) take(outcome *runner.Outcome) {
 	r.JSON = outcome.JSON
 	r.HasChanges = outcome.HasChanges
 	r.PlanFile = outcome.PlanFile
+	r.Hosting = outcome.Hosting
+	r.plainWay = outcome.PlainWay
 }
 
 // run is one call of Plan.
@@ -118,6 +121,9 @@ func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err erro
 		return nil, err
 	}
 
+	if r.result.plainWay != nil {
+		r.result.Reasons = append(r.result.Reasons, *r.result.plainWay)
+	}
 	if r.result.Claim.Version == 0 {
 		r.result.Reasons = append(r.result.Reasons, newState(p.State.Name))
 	}

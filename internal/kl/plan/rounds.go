@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,7 @@ func (r *run) planSlice(ctx context.Context) (err error) {
 
 // round plans the present scope on its slice.
 func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*engine.Plan, error) {
-	if err := r.scope.PathHazard(r.dirs(), r.Workspace.LinkedCwd()); err != nil {
+	if err := r.pathHazard(); err != nil {
 		return nil, err
 	}
 	cut, err := CutOf(r.scope, config.Relocation{Dirs: r.dirs(), Mirror: filepath.ToSlash(b.mirrorTop), Volume: filepath.VolumeName(r.Workspace.Root)})
@@ -96,14 +97,24 @@ func (r *run) round(ctx context.Context, b stage, state *statefile.File) (*engin
 			return nil, err
 		}
 	}
+	sawRealDirectory := r.result.runner.ProvidersSeeRealDirectory()
 	outcome, err := r.result.runner.PlanSlice(ctx, runner.Slice{
 		Files: cut.Files, Modules: cut.Manifest, ModuleDirs: cut.Dirs, State: state, Args: args, Types: typesOf(r.scope.Nodes()),
+		ReadsAnyPath: true,
 	})
+	// If the provider host has failed meanwhile, the providers have seen the mirror after all.
+	if sawRealDirectory != r.result.runner.ProvidersSeeRealDirectory() {
+		err = cmp.Or(r.pathHazard(), err)
+	}
 	if err != nil {
 		return nil, asFallback(err)
 	}
 	r.result.take(outcome)
 	return outcome.Plan, nil
+}
+
+func (r *run) pathHazard() error {
+	return r.scope.PathHazard(r.dirs(), r.Workspace.LinkedCwd(), r.result.runner.ProvidersSeeRealDirectory())
 }
 
 // typesOf returns, sorted and never nil, the types of resources and their kin that some nodes name.

@@ -22,6 +22,7 @@ import (
 	"kld/internal/kl/cachedir"
 	"kld/internal/kl/engine/providerhost/installed"
 	"kld/internal/kl/engine/scratch"
+	"kld/internal/reason"
 )
 
 // Host starts sessions for one root module. It is safe for concurrent use.
@@ -85,13 +86,22 @@ func checkSettings() error {
 	return nil
 }
 
-// RuledOut returns why every run goes the plain way, or nil. If it is nil, Packages are all the providers that a run can use.
+// RuledOut returns why every run goes the plain way, or nil.
 func (h *Host) RuledOut() error { return h.ruledOut }
 
 // IsDeclined reports whether an error only says that the user's settings call for the plain way.
 func IsDeclined(err error) bool {
 	_, declined := errors.AsType[Declined](err)
 	return declined
+}
+
+// ReasonFor tells the user of an unexpected error that has led to the plain way.
+func ReasonFor(err error) *reason.Reason {
+	return &reason.Reason{
+		Code:    reason.NoProviderHost,
+		Message: "the binary starts its providers itself, which is slower: " + err.Error(),
+		Remedy:  "mend that, or set KL_PROVIDER_HOST=off",
+	}
 }
 
 // Packages returns the providers in the lock file.

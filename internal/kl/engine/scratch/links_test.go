@@ -19,7 +19,7 @@ func newMirror(t *testing.T, files ...string) (string, *scratch.Mirror) {
 
 	dir := must.Get(scratch.New())(t)
 	t.Cleanup(dir.Remove)
-	return top, must.Get(dir.EmptyMirror(filepath.Join(top, "root")))(t)
+	return top, must.Get(dir.Mirror(filepath.Join(top, "root")))(t)
 }
 
 func namesIn(t *testing.T, dir string) (names []string) {

@@ -23,18 +23,9 @@ type Mirror struct {
 	written  map[string]bool
 }
 
-// Mirror builds the mirror of a root module, with links to everything.
-func (d Dir) Mirror(root string) (*Mirror, error) {
-	m, err := d.EmptyMirror(root)
-	if err == nil {
-		_, err = m.Link(Reach{Everything: true})
-	}
-	return m, err
-}
-
-// EmptyMirror makes the levels of the mirror of a root module, whose path must be free of symbolic links.
+// Mirror makes the levels of the mirror of a root module, whose path must be free of symbolic links.
 // They are empty until Write and Link.
-func (d Dir) EmptyMirror(root string) (*Mirror, error) {
+func (d Dir) Mirror(root string) (*Mirror, error) {
 	top := d.Join("fs")
 	m := &Mirror{Top: top, Root: mirrored(top, root), realRoot: root, written: map[string]bool{}}
 	return m, os.MkdirAll(m.Root, 0o700)

@@ -21,7 +21,7 @@ func TestMirrorPassesFilesBothWaysAndSparesTheConfiguration(t *testing.T) {
 
 	dir := must.Get(scratch.New())(t)
 	must.Equal(t, must.Get(os.Stat(dir.Path))(t).Mode().Perm(), 0o700)
-	mirror := must.Get(dir.EmptyMirror(top + "/root"))(t)
+	mirror := must.Get(dir.Mirror(top + "/root"))(t)
 	must.OK(t, mirror.Write(map[string][]byte{"main.tf": []byte("cut"), scratch.ModulesDir + "/0/m.tf": nil}))
 	must.Get(mirror.Link(scratch.Reach{Everything: true}))(t)
 	must.Equal(t, read(mirror.Root+"/../common/above.txt"), "above")

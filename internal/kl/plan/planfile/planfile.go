@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"kld/internal/kl/engine"
+	"kld/internal/kl/engine/providerhost/installed"
 	"kld/internal/privatefile"
 	"kld/internal/reason"
 	"kld/pkg/model"
@@ -49,6 +50,17 @@ type Manifest struct {
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.
 	EphemeralVariables bool `json:"ephemeral_variables,omitempty"`
+	// Hosting is set if the plan was made through the provider host. Without it, the apply goes the plain way.
+	Hosting *Hosting `json:"hosting,omitempty"`
+}
+
+// Hosting is what the provider host served for a plan, and so must serve for its apply.
+type Hosting struct {
+	Providers []installed.Address `json:"providers"`
+	// Types are those that the schemas were cut to. Null stands for whole schemas.
+	Types []string `json:"types"`
+	// RunsProvisioner is set if the apply may run one, and must therefore go the plain way.
+	RunsProvisioner bool `json:"runs_provisioner,omitempty"`
 }
 
 // Saved is a plan that is ready to be applied, whether or not it has been in a file.

@@ -8,8 +8,11 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"kld/internal/kl/engine"
+	"kld/internal/kl/engine/providerhost"
+	"kld/internal/kl/engine/scratch"
 	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/workspace"
 )
@@ -22,6 +25,10 @@ type job struct {
 	args       []string
 	moduleDirs planfile.ModuleDirs
 	textOnly   bool
+	// reach is what a slice reads through the mirror. It is nil for the trunk.
+	reach *scratch.Reach
+	// providers is nil for the plain way.
+	providers *providerhost.Session
 }
 
 // plan runs `plan` and then `show`.
@@ -37,6 +44,9 @@ func (r *Runner) plan(ctx context.Context, work job) (*Outcome, error) {
 	}
 
 	outcome.JSON, err = r.setup.Binary.ShowJSON(ctx, r.command(work), outcome.PlanFile)
+	if err != nil && work.providers != nil {
+		return nil, hostTrouble{cause: err}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +68,7 @@ func (r *Runner) command(work job) engine.Run {
 	maps.Copy(env, work.env)
 
 	fromEnvironment, typed := r.setup.Invocation.VariableOptions()
-	return engine.Run{Chdir: work.chdir, Env: env, PrivateArgs: fromEnvironment, Args: typed}
+	return engine.Run{Chdir: work.chdir, Env: env, PrivateArgs: fromEnvironment, Args: typed, Providers: work.providers}
 }
 
 func (r *Runner) dataDir() string { return r.dir.Join("data") }
@@ -92,15 +102,33 @@ func (r *Runner) runPlan(ctx context.Context, work job) (*Outcome, error) {
 		return nil, err
 	}
 
+	// A wrapper may add -detailed-exitcode of its own accord.
+	exitedWell := code == 0 || code == 2 && !r.setup.Binary.Direct
+	_, missing := os.Stat(planFile)
+
+	if work.providers != nil {
+		failed := !exitedWell || missing != nil
+		said := diagnostics.String()
+
+		// A wrapper may also hide a failure, and put the errors on standard output.
+		if !r.setup.Binary.Direct {
+			said += text.String()
+			failed = failed || strings.Contains(said, "Error: ")
+		}
+
+		report := work.providers.Detach(failed, said)
+		if report.Trouble != "" {
+			return nil, hostTrouble{cause: errors.New(report.Trouble)}
+		}
+		diagnostics.WriteString(report.Output)
+	}
+
 	outcome := &Outcome{
 		Text:        work.moduleDirs.Restore(text.Bytes()),
 		Diagnostics: work.moduleDirs.Restore(diagnostics.Bytes()),
 		PlanFile:    planFile,
 	}
 
-	// A wrapper may add -detailed-exitcode of its own accord.
-	exitedWell := code == 0 || code == 2 && !r.setup.Binary.Direct
-	_, missing := os.Stat(planFile)
 	if exitedWell && missing != nil && len(outcome.Text)+len(outcome.Diagnostics) == 0 {
 		return nil, errors.New(r.setup.Binary.Name() + " reported no error, but saved no plan; if it is a wrapper, it must pass on its arguments and see kl's temporary directory")
 	}

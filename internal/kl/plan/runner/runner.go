@@ -9,9 +9,11 @@ import (
 
 	"kld/internal/kl/client"
 	"kld/internal/kl/engine"
+	"kld/internal/kl/engine/providerhost"
 	"kld/internal/kl/engine/scratch"
 	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/workspace"
+	"kld/internal/reason"
 	"kld/pkg/statefile"
 )
 
@@ -22,6 +24,8 @@ type Setup struct {
 	Binary     engine.Binary
 	// State is read only for a plan on the trunk.
 	State client.State
+	// Host may be nil. Runners that work side by side should share one, so that only the first fills an empty cache.
+	Host *providerhost.Host
 }
 
 // Runner makes one plan at a time, in a scratch directory of its own.
@@ -30,6 +34,10 @@ type Runner struct {
 	dir   scratch.Dir
 	// mirror is built when the first slice needs it.
 	mirror *scratch.Mirror
+
+	host *providerhost.Host
+	// plainWay is set once the host has failed. It is not tried again.
+	plainWay *reason.Reason
 }
 
 // New returns a Runner, which the caller must Close.
@@ -38,7 +46,12 @@ func New(setup Setup) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runner{setup: setup, dir: dir}, nil
+
+	host := setup.Host
+	if host == nil {
+		host = providerhost.New(setup.Workspace.Root, setup.Workspace.DataDir)
+	}
+	return &Runner{setup: setup, dir: dir, host: host}, nil
 }
 
 // Close removes the scratch directory, and with it the PlanFile of the last Outcome.
@@ -55,7 +68,14 @@ type Slice struct {
 	// Args are further options for the plan: -destroy, -target=, -replace= and -refresh-only.
 	Args []string
 	// Types are all resource, data source, ephemeral and action types that the cut names, with both ends of each move.
+	// The runner adds those of the State. If Types is nil, the providers' schemas stay whole.
 	Types []string
+
+	// Paths are the files and directories that the binary itself may read, as with file(). They need not exist yet.
+	// Each is absolute, and joined to Workspace.Root as the configuration spells it, with its links unresolved.
+	// Unless ReadsAnyPath is set, the mirror may lack everything else.
+	Paths        []string
+	ReadsAnyPath bool
 }
 
 // Trunk is a plan of the real directory on the head of the whole state.
@@ -81,6 +101,13 @@ type Outcome struct {
 	HasChanges bool
 	// PlanFile is the binary's saved plan. It lasts until the runner's next plan, or its Close.
 	PlanFile string
+
+	// ProvidersSawRealDirectory is unset if providers may have run in the mirror.
+	ProvidersSawRealDirectory bool
+	// PlainWay, unless nil, says why this plan or an earlier one of the runner had to go without the provider host.
+	PlainWay *reason.Reason
+	// Hosting belongs in the plan's manifest.
+	Hosting *planfile.Hosting
 }
 
 // Failure is a plan that the binary refused. Its output says why.
@@ -134,12 +161,14 @@ func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
 	}
 	defer server.stop()
 
-	outcome, err := r.plan(ctx, job{
+	work := job{
 		chdir:      r.mirror.Root,
+		reach:      &scratch.Reach{Everything: slice.ReadsAnyPath, Paths: append([]string{r.setup.Workspace.DataDir}, slice.Paths...)},
 		dataDir:    workspace.DataDirView{Modules: slice.Modules, Backend: server.settings()},
 		args:       slice.Args,
 		moduleDirs: slice.ModuleDirs,
-	})
+	}
+	outcome, err := r.planWithProviders(ctx, work, r.hostedSlice(slice))
 	copyErr := r.mirror.CopyBack()
 	if err != nil {
 		return nil, err
@@ -183,7 +212,7 @@ func (r *Runner) PlanTrunk(ctx context.Context, trunk Trunk) (*Outcome, error) {
 		work.env = map[string]string{"TF_HTTP_ADDRESS": server.url}
 	}
 
-	outcome, err := r.plan(ctx, work)
+	outcome, err := r.planWithProviders(ctx, work, r.hostedTrunk(trunk))
 	if readErr := server.failure(); readErr != nil && ctx.Err() == nil {
 		return nil, readErr
 	}

@@ -140,14 +140,14 @@ func (r *fileReaders) of(file string, isConfig bool) (nodes []*refgraph.Node) {
 
 // PathHazard returns a reason if the scope uses paths in a way that would give other values in a scratch directory.
 // linkedCwd says that the working directory was reached through a symbolic link, which abspath then shows.
-func (s *Scope) PathHazard(dirs config.Dirs, linkedCwd bool) error {
+func (s *Scope) PathHazard(dirs config.Dirs, linkedCwd, providersSeeRealDirectory bool) error {
 	hazard := func(item *config.Item, remedy, message string) error {
 		file, line := item.Position()
 		return &reason.Reason{Code: reason.PathSensitive, Message: message, File: file, Line: line, Remedy: remedy}
 	}
 	nodes := s.Nodes()
 	for _, m := range mentionsOf(nodes, dirs, true) {
-		readsNow := m.Function == "" && m.node.IsResource(addr.Data) && m.item.Name != "working_dir"
+		readsNow := !providersSeeRealDirectory && m.Function == "" && m.node.IsResource(addr.Data) && m.item.Name != "working_dir"
 		switch {
 		case m.templateHolds(dirs, "abspath("):
 			return hazard(m.item, "call abspath outside the template, and pass its result in", "a template calls abspath")

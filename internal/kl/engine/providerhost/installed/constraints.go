@@ -12,9 +12,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Module holds the configuration files of one module, by their names.
-type Module map[string][]byte
-
 // constraint is a demand on the version of the provider with a local name.
 type constraint struct {
 	localName string

@@ -24,11 +24,6 @@ type connection struct {
 	own *process
 }
 
-type validation struct {
-	method  string
-	request []byte
-}
-
 func (c *connection) handle(method string, stream grpc.ServerStream) error {
 	var request []byte
 	if err := stream.RecvMsg(&request); err != nil {
@@ -59,7 +54,8 @@ func (c *connection) handle(method string, stream grpc.ServerStream) error {
 	if kind == configValidation {
 		asked := &validation{method: method, request: request}
 		c.validated.Store(asked)
-		spare.lastValidation.Store(asked)
+		spare.validations.begin(asked)
+		defer spare.validations.end()
 	}
 	return c.forward(spare, method, request, stream)
 }
@@ -80,7 +76,7 @@ func (c *connection) ownProcess(ctx context.Context, needed bool) (*process, err
 
 	// Without the proxy, a process is configured with what it has validated last. Keep it so.
 	earlier := c.validated.Load()
-	if earlier != nil && taken.lastValidation.Load() != earlier {
+	if earlier != nil && !taken.validations.endsWith(earlier) {
 		if _, err := taken.ask(ctx, earlier.method, earlier.request); err != nil {
 			return nil, err
 		}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -41,8 +40,8 @@ type process struct {
 	err      error
 
 	// borrowers counts the calls under way on a spare process.
-	borrowers      sync.WaitGroup
-	lastValidation atomic.Pointer[validation]
+	borrowers   sync.WaitGroup
+	validations validationLog
 }
 
 // handshake is what every provider demands of the program that starts it.
