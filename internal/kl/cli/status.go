@@ -70,14 +70,19 @@ func (a *app) newProvenance() *cobra.Command {
 				return err
 			}
 			defer p.Invocation.Close()
+
 			graph, err := p.Load()
 			if err != nil {
 				return err
 			}
+
 			provenance := plan.Provenance(graph)
-			return show(a, struct {
+			err = p.State.RecordOrigins(cmd.Context(), provenance)
+
+			type result struct {
 				Origins int `json:"origins"`
-			}{len(provenance.Origins)}, p.State.RecordOrigins(cmd.Context(), provenance), func() {
+			}
+			return show(a, result{Origins: len(provenance.Origins)}, err, func() {
 				a.Printf("Recorded the files of %s.", ui.Plural(len(provenance.Origins), "declaration"))
 			})
 		},

@@ -59,7 +59,7 @@ func (a *app) printStates(heads []model.Snapshot) {
 		}
 
 		return []string{
-			head.StateName.String(),
+			head.String(),
 			strconv.FormatInt(head.Number, 10),
 			ui.Time(head.CreatedAt),
 			head.Actor,

@@ -106,7 +106,7 @@ func linesOf(table store.Table) [][]string {
 	return lines
 }
 
-func printTable(streams ui.Streams, table store.Table) error {
+func printTable(streams ui.Streams, table store.Table) error { //nolint:unparam // it is one of tablePrinters
 	lines := linesOf(table)
 	streams.Table(lines[0], lines[1:])
 	return nil
