@@ -16,6 +16,8 @@ type Delta struct {
 	Checks []string
 	// Content holds the new resources, outputs and check results.
 	Content *statefile.File
+	// Keys narrow the blocks and the check results. What they do not hold stays as it is.
+	Keys Keys
 }
 
 // NewDelta returns what a save of a slice changes in its trunk.
@@ -39,5 +41,33 @@ func NewDelta(save *statefile.File, writes, reads Selection, checks []string) (D
 		}
 		return false
 	})
-	return Delta{writes, checks, content}, nil
+	return Delta{Selection: writes, Checks: checks, Content: content}, nil
+}
+
+// NewKeyedDelta is NewDelta for a slice that keys narrow. A managed instance that they do not hold is an error too.
+func NewKeyedDelta(save *statefile.File, writes, reads Selection, checks []string, keys Keys) (Delta, error) {
+	delta, err := NewDelta(save, writes, reads, checks)
+	if err != nil || len(keys) == 0 {
+		return delta, err
+	}
+
+	index := keys.Index()
+	for _, resource := range save.Resources {
+		if resource.Addr.Block().Mode() != addr.Managed {
+			continue
+		}
+
+		blockFilter := index.Filter(resource.Addr.Block())
+		moduleHeld := blockFilter.HoldsModule(resource.Addr.Module())
+		for _, object := range resource.Objects {
+			if !moduleHeld || !blockFilter.Own.Holds(object.Key) {
+				stray := addr.Instance{Resource: resource.Addr, Key: object.Key}
+				return Delta{}, fmt.Errorf("the save holds %s, whose key the apply did not reserve", stray)
+			}
+		}
+	}
+
+	delta.Keys = keys
+	delta.Content = index.Narrow(delta.Content)
+	return delta, nil
 }
