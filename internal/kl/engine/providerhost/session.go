@@ -21,6 +21,9 @@ type Session struct {
 
 	requests, answers, lifeline *os.File
 	decoder                     *json.Decoder
+	// hostsRequests is the host's end of requests. kl keeps it open too: otherwise a request to a
+	// host that has died would raise SIGPIPE, which kl takes for an interrupt.
+	hostsRequests *os.File
 
 	sockets  string
 	reattach string
@@ -70,19 +73,19 @@ func (s *Session) spawn(log *os.File) error {
 		return err
 	}
 
-	var requests, answers, lifeline *os.File
+	var answers, lifeline *os.File
 	var requestsErr, answersErr, lifelineErr error
-	requests, s.requests, requestsErr = os.Pipe()
+	s.hostsRequests, s.requests, requestsErr = os.Pipe()
 	s.answers, answers, answersErr = os.Pipe()
 	lifeline, s.lifeline, lifelineErr = os.Pipe()
-	defer closeAll(requests, answers, lifeline)
+	defer closeAll(answers, lifeline)
 	if err := errors.Join(requestsErr, answersErr, lifelineErr); err != nil {
 		return err
 	}
 	s.decoder = json.NewDecoder(s.answers)
 
 	s.cmd = exec.Command(program, argument)
-	s.cmd.ExtraFiles = []*os.File{requests, answers, lifeline, log}
+	s.cmd.ExtraFiles = []*os.File{s.hostsRequests, answers, lifeline, log}
 	s.cmd.Stderr = &s.said
 	leadGroup(s.cmd)
 	if err := s.cmd.Start(); err != nil {
@@ -96,6 +99,8 @@ func (s *Session) spawn(log *os.File) error {
 		if s.cmd.Wait() != nil {
 			killGroup(s.cmd.Process)
 		}
+		// This ends a write that nobody will read.
+		s.hangUp()
 	}()
 	return nil
 }
@@ -150,7 +155,7 @@ func (s *Session) Close() {
 func (s *Session) hangUp() { closeAll(s.requests, s.lifeline) }
 
 func (s *Session) release() {
-	closeAll(s.requests, s.answers, s.lifeline)
+	closeAll(s.requests, s.hostsRequests, s.answers, s.lifeline)
 	_ = os.RemoveAll(s.sockets)
 }
 
