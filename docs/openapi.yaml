@@ -148,6 +148,24 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/record/compare:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Find where the record differs from a configuration
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RecordRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/record:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    put:
+      summary: Replace the whole record, on the caller's word
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReplaceRecord"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/applies:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
@@ -591,6 +609,44 @@ components:
       properties:
         addresses: {type: array, items: {type: string}, description: "A missing key stands for every key"}
         module_instances: {type: array, items: {type: string}, description: "A missing key means that the call has none"}
+    Unit:
+      type: object
+      properties:
+        symbol: {type: string, description: "A block, output.NAME or another declaration, without keys"}
+        part: {type: string, description: "The block, or the declaration's module, with keys; absent for all of it"}
+    Fingerprint:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Unit"}]
+      properties:
+        digest: {type: string, format: byte, description: "1 to 64 bytes; absent if the entry is void"}
+        voided: {type: string, enum: [apply, write, upstream]}
+        reads: {type: array, items: {type: object, properties: {from: {type: string}, attribute: {type: string}}}}
+    Settlement:
+      type: object
+      properties:
+        scheme: {type: integer}
+        salt: {type: string, format: byte, description: "1 to 64 bytes"}
+        whole: {type: boolean}
+        fingerprints: {type: array, items: {$ref: "#/components/schemas/Fingerprint"}}
+        forget: {type: array, items: {$ref: "#/components/schemas/Unit"}}
+    RecordRequest:
+      type: object
+      properties:
+        scheme: {type: integer}
+        buckets: {type: string, format: byte, description: "512 sums of 8 bytes each; absent to ask only for the salt"}
+    Record:
+      type: object
+      properties:
+        exists: {type: boolean}
+        salt: {type: string, format: byte}
+        head: {$ref: "#/components/schemas/Version"}
+        differing: {type: array, items: {type: integer}}
+        entries: {type: array, items: {$ref: "#/components/schemas/Fingerprint"}}
+    ReplaceRecord:
+      type: object
+      properties:
+        settlement: {$ref: "#/components/schemas/Settlement"}
+        commit: {type: string}
     PlanReport:
       type: object
       properties:
@@ -629,6 +685,7 @@ components:
       properties:
         outcome: {type: string, enum: [succeeded, failed, interrupted, aborted]}
         resumes: {type: array, items: {type: string}}
+        settlement: {$ref: "#/components/schemas/Settlement"}
     Apply:
       type: object
       properties:
@@ -641,6 +698,7 @@ components:
         base_version: {type: integer}
         versions: {type: array, items: {type: integer}}
         started_at: {type: string}
+        unsettled: {type: string, description: "Why the settlement was left out; only in the reply to finish"}
         ended_at: {type: string}
         exclusive: {type: integer}
         shared: {type: integer}

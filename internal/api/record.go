@@ -1,6 +1,8 @@
 package api
 
 import (
+	"github.com/google/uuid"
+
 	"kld/pkg/addr"
 	"kld/pkg/model"
 )
@@ -25,6 +27,13 @@ type Record struct {
 	// Differing lists the buckets whose sums differ, and Entries all that those hold, without their Reads.
 	Differing []int               `json:"differing,omitempty"`
 	Entries   []model.Fingerprint `json:"entries,omitempty"`
+}
+
+// ReplaceRecord makes a settlement the whole record, on the sender's word that it is true.
+type ReplaceRecord struct {
+	Settlement model.Settlement `json:"settlement"`
+	// Commit is the version of which it is true, and must still be the head.
+	Commit uuid.UUID `json:"commit"`
 }
 
 // PresenceRequest asks which of some addresses the state holds anything at or below.

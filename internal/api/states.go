@@ -162,6 +162,8 @@ type FinishApply struct {
 	Outcome model.Outcome `json:"outcome"`
 	// Resumes are the unfinished applies whose work is done if this one has succeeded.
 	Resumes []uuid.UUID `json:"resumes,omitempty"`
+	// Settlement goes into the record if the apply has succeeded, and as far as it is still true.
+	Settlement *model.Settlement `json:"settlement,omitempty"`
 }
 
 // Applies lists applies, newest first.

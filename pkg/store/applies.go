@@ -59,6 +59,10 @@ func (s *Store) BeginApply(ctx context.Context, name model.StateName, start Appl
 				return err
 			}
 		}
+
+		if err := voidFirst(ctx, tx, state, start.Claim); err != nil {
+			return err
+		}
 		return insertApply(ctx, tx, state, start)
 	})
 }
@@ -102,8 +106,8 @@ const upsertLease = `
 func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start ApplyStart) error {
 	var batch pgx.Batch
 	batch.Queue(`
-		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, slice_serial)
-		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @slice_serial)`,
+		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, planned_version, slice_serial)
+		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @planned, @slice_serial)`,
 		pgx.StrictNamedArgs{
 			"id":           start.ID,
 			"state_id":     state.StateID,
@@ -115,6 +119,7 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 			"checks":       texts(start.Checks),
 			"secret_hash":  start.SecretHash,
 			"base_version": state.Number,
+			"planned":      plannedVersion(state, start.Claim),
 			"slice_serial": start.Serial,
 		})
 
@@ -207,6 +212,9 @@ func (s *Store) RenewApply(ctx context.Context, name model.StateName, id uuid.UU
 			if err := requireRenewable(ctx, tx, state, apply); err != nil {
 				return err
 			}
+			if err := voidAgain(ctx, tx, state, id); err != nil {
+				return err
+			}
 		}
 
 		_, err := tx.Exec(ctx, upsertLease, id, state.StateID, lease)
@@ -232,27 +240,33 @@ func requireRenewable(ctx context.Context, q querier, state model.Snapshot, appl
 // A success also settles the unfinished applies that it resumes. It returns the apply as it then stands.
 func (s *Store) EndApply(ctx context.Context, name model.StateName, id uuid.UUID, outcome model.Outcome, actor string, resumes []uuid.UUID) (ended model.Apply, err error) {
 	err = s.changeApply(ctx, name, id, func(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply) error {
-		if apply.Outcome.Final() || apply.Outcome == outcome {
-			ended = apply
-			return nil
-		}
-
-		var batch pgx.Batch
-		batch.Queue(`DELETE FROM kld.leases WHERE apply_id = $1`, id)
-		batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor) VALUES ($1, $2, $3)`, id, outcome, actor)
-		if outcome == model.Succeeded && len(resumes) > 0 {
-			batch.Queue(markResumed, resumes, state.StateID, actor)
-		}
-		// To end someone else's apply is to abort it, whichever outcome is given.
-		if outcome == model.Aborted || actor != apply.Actor {
-			batch.Queue(insertAudit, actor, "apply.abort", name.Environment, name.Name, "apply "+id.String()+" of "+apply.Actor)
-		}
-		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
-			return err
-		}
-
-		ended, err = findApply(ctx, tx, state, id)
+		ended, err = endApply(ctx, tx, state, apply, outcome, actor, resumes)
 		return err
 	})
 	return ended, err
+}
+
+func endApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply, outcome model.Outcome, actor string, resumes []uuid.UUID) (model.Apply, error) {
+	if apply.Outcome.Final() || apply.Outcome == outcome {
+		return apply, nil
+	}
+
+	var batch pgx.Batch
+	batch.Queue(`DELETE FROM kld.leases WHERE apply_id = $1`, apply.ID)
+	batch.Queue(`INSERT INTO kld.apply_events (apply_id, event, actor) VALUES ($1, $2, $3)`, apply.ID, outcome, actor)
+	if outcome == model.Succeeded && len(resumes) > 0 {
+		batch.Queue(markResumed, resumes, state.StateID, actor)
+	}
+	// To end someone else's apply is to abort it, whichever outcome is given.
+	if outcome == model.Aborted || actor != apply.Actor {
+		batch.Queue(insertAudit, actor, "apply.abort", state.Environment, state.Name, "apply "+apply.ID.String()+" of "+apply.Actor)
+	}
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return model.Apply{}, err
+	}
+
+	if err := concludeFullApply(ctx, tx, state, apply, outcome); err != nil {
+		return model.Apply{}, err
+	}
+	return findApply(ctx, tx, state, apply.ID)
 }

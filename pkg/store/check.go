@@ -35,7 +35,10 @@ func (s *Store) Check(ctx context.Context, state model.Snapshot) (problems []str
 			}
 			problems = append(problems, found...)
 		}
-		return nil
+
+		ofRecord, err := checkRecord(ctx, tx, state)
+		problems = append(problems, ofRecord...)
+		return err
 	})
 	return problems, err
 }

@@ -132,6 +132,9 @@ const insertVersion = `
 // It returns the new head. Nobody sees or hears of it until the transaction commits.
 func (c *commit) finish(ctx context.Context) (model.Snapshot, error) {
 	commitID := uuid.New()
+	if err := c.keepRecordTrue(ctx, commitID); err != nil {
+		return model.Snapshot{}, err
+	}
 
 	inlineHeader := c.header.JSON
 	if c.header.Format != statefile.V4 {

@@ -18,6 +18,8 @@
 //     and reads (shared), for as long as its lease lasts. The binary works on a slice of the state,
 //     and each save of that slice is merged into the trunk, which is the whole state.
 //   - A recovery is a file that the store had to refuse, and has kept so that no write is lost.
+//   - The record holds a fingerprint of each part of the configuration that an apply has settled.
+//     Every commit voids the fingerprints that it makes untrue.
 //
 // # Transactions
 //

@@ -51,8 +51,13 @@ const selectOldestNeeded = `
 // Prune removes old versions of a state, or only counts them unless apply is set.
 // Versions that a lock, an unfinished apply or a kept save relies on stay.
 // Saves that were merged or dismissed go too, unless that was within the retention's time.
+// The record stays, unless it is stale.
 func (s *Store) Prune(ctx context.Context, name model.StateName, keep Retention, apply bool, actor string) (Removal, error) {
 	return s.remove(ctx, name, apply, func(ctx context.Context, tx pgx.Tx, state model.Snapshot, removal *Removal) error {
+		if err := dropStaleRecord(ctx, tx, state); err != nil {
+			return err
+		}
+
 		var oldest int64
 		err := tx.QueryRow(ctx, selectOldestNeeded, pgx.StrictNamedArgs{
 			"state_id":        state.StateID,
@@ -96,6 +101,8 @@ var purgeStatements = []string{
 	`DELETE FROM kld.applies WHERE state_id = $1`,
 	`DELETE FROM kld.locks WHERE state_id = $1`,
 	`DELETE FROM kld.origins WHERE state_id = $1`,
+	`DELETE FROM kld.fingerprints WHERE state_id = $1`,
+	`DELETE FROM kld.records WHERE state_id = $1`,
 	`DELETE FROM kld.states WHERE id = $1`,
 }
 

@@ -92,6 +92,9 @@ func (s *Store) Delete(ctx context.Context, name model.StateName, writer Writer)
 		if _, err := tx.Exec(ctx, `UPDATE kld.states SET deleted = true WHERE id = $1`, state.StateID); err != nil {
 			return err
 		}
+		if err := dropRecord(ctx, tx, state.StateID); err != nil {
+			return err
+		}
 		return audit(ctx, tx, writer.Actor, "state.delete", name, "")
 	})
 	return ignoreRollBack(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -25,8 +26,21 @@ func (s State) RenewApply(ctx context.Context, id uuid.UUID) error {
 }
 
 // FinishApply records how an apply ended, and frees its reservations.
+// If a settlement does not reach the record, the apply's Unsettled says why.
 func (s State) FinishApply(ctx context.Context, id uuid.UUID, finish api.FinishApply) (model.Apply, error) {
-	return post[model.Apply](ctx, s.Client, s.path("applies", id.String(), "finish"), finish)
+	path := s.path("applies", id.String(), "finish")
+
+	apply, refusal := post[model.Apply](ctx, s.Client, path, finish)
+	settlementRefused := slices.Contains([]model.Kind{model.Invalid, model.TooLarge, model.Throttled}, model.KindOf(refusal))
+	if finish.Settlement == nil || !settlementRefused {
+		return apply, refusal
+	}
+
+	// The outcome matters more than the settlement, without which only more is planned.
+	finish.Settlement = nil
+	apply, err := post[model.Apply](ctx, s.Client, path, finish)
+	apply.Unsettled = refusal.Error()
+	return apply, err
 }
 
 // SaveSlice stores the slice of an apply. It serves when the binary could not send its last save itself.

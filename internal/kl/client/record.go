@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/http"
 
 	"kld/internal/api"
 )
@@ -9,4 +10,14 @@ import (
 // Presence returns those of some addresses that the state holds anything at or below, in the order given.
 func (s State) Presence(ctx context.Context, query api.PresenceRequest) (api.Presence, error) {
 	return post[api.Presence](ctx, s.Client, s.path("presence"), query)
+}
+
+// CompareRecord returns where the state's record differs from a configuration. A state that does not exist has no record.
+func (s State) CompareRecord(ctx context.Context, query api.RecordRequest) (api.Record, error) {
+	return post[api.Record](ctx, s.Client, s.path("record", "compare"), query)
+}
+
+// ReplaceRecord replaces the state's whole record. It is safe to repeat.
+func (s State) ReplaceRecord(ctx context.Context, replace api.ReplaceRecord) error {
+	return errorOf(call[none](ctx, s.Client, jsonRequest(http.MethodPut, s.path("record"), replace)))
 }

@@ -71,12 +71,16 @@ func (s *Server) finishApply(r *request) error {
 		return err
 	}
 
-	finish, err := readJSON[api.FinishApply](r)
+	finish, err := readLargeJSON[api.FinishApply](r, maxSettlementBody)
 	if err != nil {
 		return err
 	}
 	if !finish.Outcome.Final() {
 		return badParam(`outcome is "succeeded", "failed", "interrupted" or "aborted"`)
+	}
+
+	if finish.Outcome == model.Succeeded && finish.Settlement != nil {
+		return s.settleApply(r, id, finish)
 	}
 
 	apply, err := s.store.EndApply(r.ctx, r.state, id, finish.Outcome, r.caller.Actor, finish.Resumes)

@@ -54,15 +54,18 @@ func (r *request) readBytes(limit int64) ([]byte, error) {
 }
 
 // readJSON parses a request's body. Fields from newer clients are ignored.
-func readJSON[T any](r *request) (T, error) { return decodeBody[T](r, false) }
+func readJSON[T any](r *request) (T, error) { return decodeBody[T](r, maxJSONBody, false) }
+
+// readLargeJSON is readJSON with another limit on the body's bytes.
+func readLargeJSON[T any](r *request, limit int64) (T, error) { return decodeBody[T](r, limit, false) }
 
 // readExactJSON refuses unknown fields. It serves requests in which a mistyped field would turn off a guard.
-func readExactJSON[T any](r *request) (T, error) { return decodeBody[T](r, true) }
+func readExactJSON[T any](r *request) (T, error) { return decodeBody[T](r, maxJSONBody, true) }
 
-func decodeBody[T any](r *request, exact bool) (T, error) {
+func decodeBody[T any](r *request, limit int64, exact bool) (T, error) {
 	var body T
 
-	text, err := r.readBytes(maxJSONBody)
+	text, err := r.readBytes(limit)
 	if err != nil {
 		return body, err
 	}

@@ -54,6 +54,8 @@ func (s *Server) routes() []route {
 		{post, state + "/presence", access.View, s.presence},
 		{post, state + "/plans", access.Read, s.reportPlan},
 		{post, state + "/origins", access.Write, s.recordOrigins},
+		{post, state + "/record/compare", access.Read, s.compareRecord},
+		{put, state + "/record", access.Write, s.replaceRecord},
 
 		// Applies.
 		{get, state + "/applies", access.View, s.listApplies},
