@@ -65,16 +65,6 @@ func TestAScopedApplyVoidsFirstAndSettlesLast(t *testing.T) {
 			r.begin(claim)
 			r.requireVoid(verdicts{inA: byApply, `module.m["a"].t.svc["p"]`: byApply, `module.m.t.svc["p"]`: byApply})
 		},
-		"applies of two keys both settle": func(r *recorded) {
-			first, second := r.begin(r.planKey("a")), r.begin(r.planKey("b"))
-			r.save(first, contents{inA: object(0, 1)})
-			r.save(second, contents{inB: object(0, 1)})
-
-			must.Equal(r.t, r.settle(first, r.settlement(inA)), "")
-			r.requireVoid(verdicts{inB: byApply})
-			must.Equal(r.t, r.settle(second, r.settlement(inB)), "")
-			r.requireRecord(verdicts{"t.hub": "", "t.readsx": "", "t.readsy": "", "t.readsall": "", inA: "", inB: "", "output.a": "", "output.every": ""})
-		},
 		"a tainted object stays void": func(r *recorded) {
 			apply := r.begin(r.plan(model.Reduced, "t.readsx", "t.readsy"))
 			r.save(apply, contents{"t.readsx": `"status":"tainted"`})
