@@ -6,6 +6,7 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - misspell
     - nilerr
@@ -13,6 +14,37 @@ linters:
     - revive
     - unconvert
     - unparam
+  settings:
+    # The directions in which packages may import each other. An entry under "deny" is a prefix.
+    depguard:
+      rules:
+        kl:
+          files: ["${base-path}/cmd/kl/**", "${base-path}/internal/kl/**", "!$test"]
+          deny:
+            - { pkg: kld/internal/kld, desc: kl reaches kld only over HTTP }
+            - { pkg: kld/pkg/store, desc: kl reaches the database only through kld }
+            - { pkg: github.com/jackc/pgx, desc: kl reaches the database only through kld }
+            - { pkg: github.com/gin-gonic/gin, desc: kl links no server library }
+        kld:
+          files: ["${base-path}/cmd/kld/**", "${base-path}/internal/kld/**"]
+          deny:
+            - { pkg: kld/internal/kl/, desc: what both programs need belongs directly under internal/ }
+        shared:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/kl/**", "!${base-path}/internal/kld/**", "!${base-path}/internal/testkit/**"]
+          deny:
+            - { pkg: kld/internal/kl/, desc: a package that both programs use depends on neither }
+            - { pkg: kld/internal/kld/, desc: a package that both programs use depends on neither }
+            - { pkg: kld/pkg/store, desc: kl links this package and must not link the store }
+            - { pkg: github.com/jackc/pgx, desc: kl links this package and must not link a database driver }
+            - { pkg: github.com/gin-gonic/gin, desc: kl links this package and must not link a server library }
+        pkg:
+          files: ["${base-path}/pkg/**", "${base-path}/schema/**", "!$test"]
+          deny:
+            - { pkg: kld/internal, desc: other modules must be able to import all that pkg/ names }
+        testkit:
+          files: ["${base-path}/cmd/**", "${base-path}/internal/**", "!${base-path}/internal/testkit/**", "!$test"]
+          deny:
+            - { pkg: kld/internal/testkit, desc: "only tests, bench/, demo/ and e2e/ use the test kit" }
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -43,6 +43,7 @@ lint:
 	GOOS=windows go vet ./cmd/kl
 	GOOS=darwin go vet ./cmd/...
 	PATH="$(KLD_TOOLS)/bin:$$PATH" golangci-lint run ./...
+	scripts/apidiff.sh
 
 bench:
 	@scripts/tools.sh demo

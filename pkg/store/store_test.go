@@ -166,3 +166,14 @@ func TestSavesOfASlice(t *testing.T) {
 	must.Fail(t, save(8, append(resources("3", "0"), labtest.Resource{Name: "surprise"})...), "terraform_data.surprise", "was kept")
 	requireHead(2, "2")
 }
+
+// Example needs a database, so it cannot run by itself.
+func TestTheExampleRuns(t *testing.T) {
+	part := must.Get(storeAndSlice(t.Context(), labtest.Database(t)))(t)
+
+	var addresses []string
+	for _, resource := range part.Resources {
+		addresses = append(addresses, resource.Addr.String())
+	}
+	must.Equal(t, addresses, []string{"aws_subnet.a", "aws_vpc.main"})
+}
