@@ -52,6 +52,7 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.kind, other.kind), cmp.Compare(k.number, other.number), strings.Compare(k.text, other.text))
 }
 
+// Each of escapedChars is written as a backslash and the letter at the same index.
 const (
 	escapedChars  = "\n\r\t\"\\"
 	escapeLetters = `nrt"\`
@@ -62,11 +63,13 @@ func quote(s string) string {
 	var out strings.Builder
 	out.WriteByte('"')
 	for i, r := range s {
-		switch escape := strings.IndexRune(escapedChars, r); {
+		escape := strings.IndexRune(escapedChars, r)
+		switch {
 		case escape >= 0:
 			out.WriteByte('\\')
 			out.WriteByte(escapeLetters[escape])
 		case (r == '$' || r == '%') && strings.HasPrefix(s[i+1:], "{"):
+			// Doubled, so that it does not begin a template.
 			out.WriteRune(r)
 			out.WriteRune(r)
 		case unicode.IsPrint(r):

@@ -39,10 +39,12 @@ func ParseModuleInstance(text string) (ModuleInstance, error) {
 	if text == "" {
 		return ModuleInstance{}, nil
 	}
+
 	steps, err := scan(text, make([]step, 0, 8))
 	if err != nil {
 		return ModuleInstance{}, err
 	}
+
 	module, rest := takeModules(steps)
 	if len(rest) > 0 {
 		return ModuleInstance{}, invalid(text, "a module is written module.NAME")
@@ -54,9 +56,9 @@ func ParseModuleInstance(text string) (ModuleInstance, error) {
 func (m ModuleInstance) Child(name string, key Key) ModuleInstance {
 	module := m.module.Child(name)
 	if key.kind == NoKey && !m.keyed() {
-		return ModuleInstance{module.text, module}
+		return ModuleInstance{text: module.text, module: module} // one string serves both
 	}
-	return ModuleInstance{join(m.text, "module."+name+key.String()), module}
+	return ModuleInstance{text: join(m.text, "module."+name+key.String()), module: module}
 }
 
 // Module drops the keys of m.

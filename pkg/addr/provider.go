@@ -17,14 +17,18 @@ func ParseProvider(text string) (Provider, error) {
 	if err != nil {
 		return Provider{}, err
 	}
+
 	module, rest := takeModules(steps)
 	provider := Provider{Module: module.module}
 	switch {
 	case len(rest) > 0 && rest[0].name == "provider" && rest[0].key.kind == StringKeyKind:
-		provider.Source, rest = rest[0].key.text, rest[1:]
+		provider.Source = rest[0].key.text
+		rest = rest[1:]
 	case len(rest) > 1 && rest[0] == step{name: "provider"}:
-		provider.Source, rest = rest[1].name, rest[2:]
+		provider.Source = rest[1].name
+		rest = rest[2:]
 	}
+
 	if provider.Source == "" || len(rest) > 1 {
 		return Provider{}, invalid(text, `expected provider["SOURCE"], perhaps followed by an alias`)
 	}

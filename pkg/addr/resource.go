@@ -31,7 +31,7 @@ type Block struct {
 
 // Block returns the address of a block that m declares. The names are not checked.
 func (m Module) Block(mode Mode, resourceType, name string) Block {
-	return Block{join(m.text, localText(mode, resourceType, name)), len(m.text)}
+	return Block{text: join(m.text, localText(mode, resourceType, name)), prefix: len(m.text)}
 }
 
 // ParseBlock parses the address of a resource or instance and drops its keys.
@@ -48,7 +48,7 @@ func (b Block) Local() Block { return Block{text: strings.TrimPrefix(b.text[b.pr
 
 // Under returns the block that b names when it is written inside m.
 func (b Block) Under(m Module) Block {
-	return Block{join(m.text, b.text), len(m.Join(b.Module()).text)}
+	return Block{text: join(m.text, b.text), prefix: len(m.Join(b.Module()).text)}
 }
 
 // Moved returns the address that b, which from must contain, has after from moves to another path.
@@ -97,11 +97,12 @@ func (m ModuleInstance) Resource(mode Mode, resourceType, name string) (Resource
 	if !isName(resourceType) || !isName(name) || mode == Managed && resourceType == "module" {
 		return Resource{}, fmt.Errorf("invalid resource type %.100q or name %.100q", resourceType, name)
 	}
+
 	block := m.module.Block(mode, resourceType, name)
 	if !m.keyed() {
-		return Resource{block.text, block}, nil
+		return Resource{text: block.text, block: block}, nil
 	}
-	return Resource{join(m.text, block.Local().text), block}, nil
+	return Resource{text: join(m.text, block.Local().text), block: block}, nil
 }
 
 // ParseResource parses the address of a resource, which has no key at its end.
@@ -119,7 +120,7 @@ func (r Resource) Block() Block { return r.block }
 // Module returns the module instance that holds r.
 func (r Resource) Module() ModuleInstance {
 	local := len(r.block.text) - r.block.prefix
-	return ModuleInstance{r.text[:len(r.text)-local], r.block.Module()}
+	return ModuleInstance{text: r.text[:len(r.text)-local], module: r.block.Module()}
 }
 
 // Compare orders resources by block, then by module instance.
@@ -147,6 +148,7 @@ func ParseInstance(text string) (Instance, error) {
 	if err != nil {
 		return Instance{}, err
 	}
+
 	instance, ok := target.Instance()
 	if !ok {
 		return Instance{}, invalid(text, "expected a resource, not a module")

@@ -18,22 +18,26 @@ func invalid(text, problem string) error {
 	return fmt.Errorf("invalid address %.200q: %s", text, problem)
 }
 
-// scan appends the steps of text to steps.
+// scan appends the steps of text to steps. Callers pass a small buffer, which stays on their stack.
 func scan(text string, steps []step) ([]step, error) {
-	for rest := text; ; {
+	rest := text
+	for {
 		length := nameLength(rest)
 		if length == 0 {
 			return nil, invalid(text, "a name is missing or starts with a character that names cannot hold")
 		}
 		next := step{name: rest[:length]}
 		rest = rest[length:]
+
 		if inside, keyed := strings.CutPrefix(rest, "["); keyed {
 			var ok bool
-			if next.key, rest, ok = scanKey(inside); !ok {
+			next.key, rest, ok = scanKey(inside)
+			if !ok {
 				return nil, invalid(text, `a key is a whole number or a quoted string, as in [0] or ["eu"]; a shell needs single quotes around the address`)
 			}
 		}
 		steps = append(steps, next)
+
 		if rest == "" {
 			return steps, nil
 		}
@@ -66,6 +70,7 @@ func scanKey(s string) (key Key, rest string, ok bool) {
 		rest, bracketed := strings.CutPrefix(rest, "]")
 		return StringKey(text), rest, closed && bracketed
 	}
+
 	digits, rest, closed := strings.Cut(s, "]")
 	n, err := strconv.ParseUint(digits, 10, 31)
 	return IntKey(int(n)), rest, closed && err == nil
@@ -109,6 +114,7 @@ func takeModules(steps []step) (ModuleInstance, []step) {
 	return module, steps
 }
 
+// join puts a dot between two parts of an address, of which either may be empty.
 func join(prefix, rest string) string {
 	if prefix == "" {
 		return rest

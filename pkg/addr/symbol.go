@@ -37,7 +37,8 @@ func (s Symbol) Split() (Module, []string) {
 	var module Module
 	parts := strings.Split(s.text, ".")
 	for len(parts) >= 2 && parts[0] == "module" {
-		module, parts = module.Child(parts[1]), parts[2:]
+		module = module.Child(parts[1])
+		parts = parts[2:]
 	}
 	return module, parts
 }

@@ -19,27 +19,33 @@ func ParseTarget(text string) (Target, error) {
 	if len(rest) == 0 {
 		return Target{module: module}, nil
 	}
+
 	mode := Managed
 	if len(rest) == 3 && (rest[0] == step{name: string(Data)} || rest[0] == step{name: string(Ephemeral)}) {
-		mode, rest = Mode(rest[0].name), rest[1:]
+		mode = Mode(rest[0].name)
+		rest = rest[1:]
 	}
 	if len(rest) != 2 || rest[0].key.kind != NoKey {
 		return Target{}, invalid(text, "expected TYPE.NAME or data.TYPE.NAME, after any module.NAME")
 	}
+
 	resource, err := module.Resource(mode, rest[0].name, rest[1].name)
 	if err != nil {
 		return Target{}, invalid(text, err.Error())
 	}
-	return Target{module, Instance{resource, rest[1].key}}, nil
+	return Target{module: module, instance: Instance{Resource: resource, Key: rest[1].key}}, nil
 }
 
 // Target returns the target that names every instance of b.
 func (b Block) Target() Target {
-	return Target{b.Module().Target().module, Instance{Resource: Resource{b.text, b}}}
+	return Target{
+		module:   b.Module().Target().module,
+		instance: Instance{Resource: Resource{text: b.text, block: b}},
+	}
 }
 
 // Target returns the target that names every instance of m.
-func (m Module) Target() Target { return Target{module: ModuleInstance{m.text, m}} }
+func (m Module) Target() Target { return Target{module: ModuleInstance{text: m.text, module: m}} }
 
 // Module returns the module that t names, or the one that holds its resource.
 func (t Target) Module() Module { return t.module.module }
@@ -71,6 +77,7 @@ func (t Target) Matches(r Resource) bool {
 	if !t.module.keyed() {
 		return true
 	}
+
 	// Both texts are canonical, so they scan.
 	wanted, _ := scan(t.module.text, make([]step, 0, 8))
 	actual, _ := scan(r.text, make([]step, 0, 8))

@@ -12,6 +12,7 @@ import (
 type Builder struct {
 	ids      map[string]id
 	vertices []vertex
+	// Edge i leads from from[i] to to[i].
 	from, to []id
 }
 
@@ -21,11 +22,14 @@ func (b *Builder) Add(block Block) {
 		return
 	}
 	v := b.intern(block.Addr.Target())
-	// The three strings are often equal; sharing one saves a third of the graph.
+
+	// The key of the map, the block and its resource are often equal strings, and sharing one saves
+	// a third of the graph. The key is deleted first, so that the map lets go of its old string.
 	name := block.Resources[0].Block()
 	delete(b.ids, name.String())
 	b.ids[name.String()] = v
 	b.vertices[v] = vertex{block: name, resources: block.Resources, provider: unique.Make(block.Provider).Value()}
+
 	if module := name.Module(); !module.IsRoot() {
 		b.link(b.intern(module.Target()), v)
 	}
@@ -34,24 +38,32 @@ func (b *Builder) Add(block Block) {
 	}
 }
 
-func (b *Builder) link(from, to id) { b.from, b.to = append(b.from, from), append(b.to, to) }
+func (b *Builder) link(from, to id) {
+	b.from = append(b.from, from)
+	b.to = append(b.to, to)
+}
 
+// intern returns the vertex of a target. If need be it adds it, and for a module the modules around it.
 func (b *Builder) intern(target addr.Target) id {
 	name, fresh := vertexFor(target)
 	if v, ok := b.ids[name]; ok {
 		return v
 	}
+
 	if b.ids == nil {
 		b.ids = map[string]id{}
 	}
 	v := id(len(b.vertices))
-	b.ids[name], b.vertices = v, append(b.vertices, fresh)
+	b.ids[name] = v
+	b.vertices = append(b.vertices, fresh)
+
 	if parent, _ := fresh.module.Parent(); !parent.IsRoot() {
 		b.link(b.intern(parent.Target()), v)
 	}
 	return v
 }
 
+// vertexFor returns the name under which a target is found, and a vertex for it without resources.
 func vertexFor(target addr.Target) (name string, empty vertex) {
 	if block, ok := target.Block(); ok {
 		return block.String(), vertex{block: block}
@@ -63,10 +75,10 @@ func vertexFor(target addr.Target) (name string, empty vertex) {
 func (b *Builder) Graph() *Graph {
 	built := &base{
 		ids:      b.ids,
-		vertices: slices.Clone(b.vertices),
+		vertices: slices.Clone(b.vertices), // without the spare capacity
 		forward:  compress(len(b.vertices), b.from, b.to),
 		reverse:  compress(len(b.vertices), b.to, b.from),
-		bytes:    256 + 8*int64(len(b.from)),
+		bytes:    256 + 8*int64(len(b.from)), // each edge is an id in both directions
 	}
 	for i := range built.vertices {
 		built.bytes += built.vertices[i].bytes()
@@ -74,6 +86,7 @@ func (b *Builder) Graph() *Graph {
 	return &Graph{base: built}
 }
 
+// compress groups edges by the vertex that they leave, with a counting sort.
 func compress(vertices int, from, to []id) edges {
 	e := edges{starts: make([]int32, vertices+1), ids: make([]id, len(from))}
 	for _, v := range from {
@@ -82,6 +95,7 @@ func compress(vertices int, from, to []id) edges {
 	for v := range vertices {
 		e.starts[v+1] += e.starts[v]
 	}
+
 	next := slices.Clone(e.starts)
 	for i, v := range from {
 		e.ids[next[v]] = to[i]
@@ -90,9 +104,11 @@ func compress(vertices int, from, to []id) edges {
 	return e
 }
 
+// bytes estimates the memory of a vertex, with its entry in the map of ids and the allocator's rounding.
 func (v *vertex) bytes() int64 {
 	const indexEntry, rounding = 48, 8
 	total := int(unsafe.Sizeof(*v)) + indexEntry + len(v.block.String()) + len(v.module.String()) + rounding
+
 	for _, resource := range v.resources {
 		total += int(unsafe.Sizeof(resource))
 		if resource.String() != v.block.String() {

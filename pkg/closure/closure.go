@@ -49,11 +49,15 @@ type Result struct {
 
 // visit is a member in the making.
 type visit struct {
-	vertex, via, depth int32
-	dependent          bool
+	vertex id
+	// via is the index, among the members, of the one that led here.
+	via       int32
+	depth     int32
+	dependent bool
 }
 
-// scratch is reused between closures. Stamps spare it from being cleared.
+// scratch is reused between closures. A vertex is marked by writing the current stamp at its id,
+// so a new stamp clears all marks at once, and a closure costs only what it reaches.
 type scratch struct {
 	stamp uint32
 	// seen marks the vertices of the current walk, and listed those in the result.
@@ -67,11 +71,13 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scratch) reset(vertices int) {
 	if len(s.seen) < vertices || s.stamp > 1<<31 {
-		vertices += vertices / 8
+		vertices += vertices / 8 // room for the graph to grow
 		*s = scratch{seen: make([]uint32, vertices), listed: make([]uint32, vertices), index: make([]int32, vertices)}
 	}
+
 	s.stamp++
-	s.found, s.starts = s.found[:0], s.starts[:0]
+	s.found = s.found[:0]
+	s.starts = s.starts[:0]
 }
 
 // Closure returns the blocks that q reaches. It allocates nothing but the result.
@@ -79,30 +85,36 @@ func (g *Graph) Closure(q Query) (result Result) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	s.reset(g.size())
+
 	w := walk{g: g, s: s, listStamp: s.stamp}
 	for _, target := range q.From {
 		name, _ := vertexFor(target)
-		if v, ok := g.lookup(name); !ok || !w.start(v, target) {
+		v, ok := g.lookup(name)
+		if !ok || !w.start(v, target) {
 			result.Missing = append(result.Missing, target)
 		}
 	}
+
 	if q.Direction != Dependents {
 		w.run(q, false)
 	}
 	if q.Direction == Dependents || q.Direction == Both {
 		w.run(q, true)
 	}
+
 	result.Members = make([]Member, len(s.found))
 	for i, found := range s.found {
 		vertex := g.vertex(found.vertex)
-		result.Members[i] = Member{vertex.block, vertex.resources, found.via, found.dependent}
+		result.Members[i] = Member{Block: vertex.block, Resources: vertex.resources, Via: found.via, Dependent: found.dependent}
 	}
 	return result
 }
 
+// walk is the state of one call of Closure.
 type walk struct {
-	g         *Graph
-	s         *scratch
+	g *Graph
+	s *scratch
+	// listStamp marks the members. It lasts for both directions, while each has its own stamp for seen.
 	listStamp uint32
 	reverse   bool
 }
@@ -116,6 +128,7 @@ func (w *walk) start(v id, target addr.Target) (matched bool) {
 		}
 		return matched
 	}
+
 	matched = slices.ContainsFunc(vertex.resources, target.Matches)
 	if matched && w.s.seen[v] != w.s.stamp {
 		w.s.seen[v] = w.s.stamp
@@ -124,15 +137,20 @@ func (w *walk) start(v id, target addr.Target) (matched bool) {
 	return matched
 }
 
+// run searches breadth first from the starts, in one direction.
 func (w *walk) run(q Query, reverse bool) {
 	s := w.s
 	s.stamp++
-	s.queue, w.reverse = s.queue[:0], reverse
+	s.queue = s.queue[:0]
+	w.reverse = reverse
+
+	// An excluded block counts as seen, so the walk never enters it.
 	for _, block := range q.Exclude {
 		if v, ok := w.g.lookup(block.String()); ok {
 			s.seen[v] = s.stamp
 		}
 	}
+
 	for _, v := range s.starts {
 		w.reach(visit{vertex: v, via: -1})
 	}
@@ -145,25 +163,32 @@ func (w *walk) run(q Query, reverse bool) {
 	}
 }
 
+// expand reaches each neighbour of v by the given step.
 func (w *walk) expand(v id, step visit) {
-	for _, step.vertex = range w.g.neighbours(v, w.reverse) {
+	for _, neighbour := range w.g.neighbours(v, w.reverse) {
+		step.vertex = neighbour
 		w.reach(step)
 	}
 }
 
+// reach makes a block a member. A module is passed through at no depth, and a dangling edge ends here.
 func (w *walk) reach(at visit) {
-	s, v := w.s, at.vertex
+	s := w.s
+	v := at.vertex
 	if s.seen[v] == s.stamp {
 		return
 	}
 	s.seen[v] = s.stamp
-	switch vertex := w.g.vertex(v); {
+
+	vertex := w.g.vertex(v)
+	switch {
 	case vertex.isModule():
 		w.expand(v, at)
 	case len(vertex.resources) > 0:
 		s.queue = append(s.queue, at)
 		if s.listed[v] != w.listStamp {
-			s.listed[v], s.index[v] = w.listStamp, int32(len(s.found))
+			s.listed[v] = w.listStamp
+			s.index[v] = int32(len(s.found))
 			s.found = append(s.found, at)
 		}
 	}

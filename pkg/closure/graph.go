@@ -27,6 +27,7 @@ type Block struct {
 	Dependencies []addr.Target
 }
 
+// id is the index of a vertex. The ids of added vertices continue after those of the base.
 type id = int32
 
 // vertex is a block, a module, or the target of a dangling edge.
@@ -40,7 +41,7 @@ type vertex struct {
 
 func (v *vertex) isModule() bool { return v.block == addr.Block{} }
 
-// edges is a compressed sparse row matrix.
+// edges is a compressed sparse row matrix: the neighbours of v are ids[starts[v]:starts[v+1]].
 type edges struct {
 	starts []int32
 	ids    []id
@@ -65,6 +66,8 @@ type patch struct {
 // Graph is the dependency graph of one version of a state.
 type Graph struct {
 	*base
+
+	// These are the overlay, which is never changed once the graph is visible.
 	addedIDs   map[string]id
 	patches    map[id]*patch
 	patchBytes int64
@@ -107,7 +110,8 @@ func (g *Graph) Bytes() int64 { return g.bytes + g.patchBytes }
 func (g *Graph) Addresses() iter.Seq[addr.Block] {
 	return func(yield func(addr.Block) bool) {
 		for v := range id(g.size()) {
-			if vertex := g.vertex(v); len(vertex.resources) > 0 && !yield(vertex.block) {
+			vertex := g.vertex(v)
+			if len(vertex.resources) > 0 && !yield(vertex.block) {
 				return
 			}
 		}
@@ -120,10 +124,12 @@ func (g *Graph) Block(address addr.Block) (Block, bool) {
 	if !ok || len(g.vertex(v).resources) == 0 {
 		return Block{}, false
 	}
+
 	vertex := g.vertex(v)
 	block := Block{Addr: address, Resources: vertex.resources, Provider: vertex.provider}
 	for _, to := range g.neighbours(v, false) {
-		if other := g.vertex(to); other.isModule() {
+		other := g.vertex(to)
+		if other.isModule() {
 			block.Dependencies = append(block.Dependencies, other.module.Target())
 		} else {
 			block.Dependencies = append(block.Dependencies, other.block.Target())

@@ -8,6 +8,7 @@ package graphcache
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ type Stats struct {
 	Graphs                             int
 }
 
+// version is the graph of one commit.
 type version struct {
 	state model.Snapshot
 	graph *closure.Graph
@@ -46,6 +48,36 @@ const versionsKept = 4
 
 func (e entry) newest() version { return e[len(e)-1] }
 
+// find returns the graph of a commit, or nil.
+func (e entry) find(state model.Snapshot) *closure.Graph {
+	for _, v := range e {
+		if v.state.Commit == state.Commit {
+			return v.graph
+		}
+	}
+	return nil
+}
+
+// lastBefore returns the newest version that is older than state.
+func (e entry) lastBefore(state model.Snapshot) (version, bool) {
+	for _, v := range slices.Backward(e) {
+		if v.state.Number < state.Number {
+			return v, true
+		}
+	}
+	return version{}, false
+}
+
+// with returns a new entry that ends in newest, since others may be reading e without the lock.
+// Older graphs stay only while they share the newest one's arrays, and so cost next to nothing.
+func (e entry) with(newest version) entry {
+	older := e[max(0, len(e)+1-versionsKept):]
+	for len(older) > 0 && !older[0].graph.Shares(newest.graph) {
+		older = older[1:]
+	}
+	return slices.Concat(older, entry{newest})
+}
+
 // Cache is an LRU of graphs with a budget in bytes. It is safe for concurrent use.
 type Cache struct {
 	loader Loader
@@ -53,19 +85,27 @@ type Cache struct {
 	// onRefresh hears how long after its commit each refresh ended.
 	onRefresh func(lag time.Duration)
 	loads     singleflight.Group
-	wake      chan struct{}
+	// wake tells Run that dirty is not empty.
+	wake chan struct{}
 
 	mu      sync.Mutex
 	entries *simplelru.LRU[model.StateName, entry]
-	dirty   map[model.StateName]bool
-	stats   Stats
+	// dirty holds the cached states that may have a newer version.
+	dirty map[model.StateName]bool
+	stats Stats
 }
 
-// New returns an empty cache. onRefresh may be nil.
+// New returns an empty cache. onRefresh may be nil. The LRU has no limit of its own, because put evicts by bytes.
 func New(loader Loader, budget int64, onRefresh func(lag time.Duration)) *Cache {
 	entries, _ := simplelru.NewLRU[model.StateName, entry](math.MaxInt, nil) // it fails only on a size below 1
-	return &Cache{loader: loader, budget: budget, onRefresh: onRefresh, entries: entries,
-		wake: make(chan struct{}, 1), dirty: map[model.StateName]bool{}}
+	return &Cache{
+		loader:    loader,
+		budget:    budget,
+		onRefresh: onRefresh,
+		wake:      make(chan struct{}, 1),
+		entries:   entries,
+		dirty:     map[model.StateName]bool{},
+	}
 }
 
 // Stats returns the counters of c.
@@ -79,18 +119,15 @@ func (c *Cache) Stats() Stats {
 
 // Get returns the graph of a state's head. One larger than the budget is served but not kept.
 func (c *Cache) Get(ctx context.Context, head model.Snapshot) (*closure.Graph, error) {
-	c.mu.Lock()
-	cached, _ := c.entries.Get(head.StateName)
-	if graph := cached.find(head); graph != nil {
-		c.stats.Hits++
-		c.mu.Unlock()
+	if graph := c.hit(head); graph != nil {
 		return graph, nil
 	}
-	c.mu.Unlock()
+
 	result, err := c.load(ctx, head)
 	if err != nil {
 		return nil, err
 	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if result.whole {
@@ -101,92 +138,116 @@ func (c *Cache) Get(ctx context.Context, head model.Snapshot) (*closure.Graph, e
 	return result.graph, nil
 }
 
-func (e entry) find(state model.Snapshot) *closure.Graph {
-	for _, v := range e {
-		if v.state.Commit == state.Commit {
-			return v.graph
-		}
+// hit returns the graph of a commit, or nil. Either way it marks the state as recently used.
+func (c *Cache) hit(state model.Snapshot) *closure.Graph {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	cached, _ := c.entries.Get(state.StateName)
+	graph := cached.find(state)
+	if graph != nil {
+		c.stats.Hits++
 	}
-	return nil
+	return graph
 }
 
 type loaded struct {
 	version
+	// whole is set if the graph had to be read in full.
 	whole bool
 }
 
 // load runs one load for each state at a time. No single caller can cancel it, since others may be waiting.
 func (c *Cache) load(ctx context.Context, state model.Snapshot) (loaded, error) {
+	fetch := func() (any, error) { return c.fetch(context.WithoutCancel(ctx), state) }
+
 	for {
 		select {
 		case <-ctx.Done():
 			return loaded{}, ctx.Err()
-		case done := <-c.loads.DoChan(state.String(), func() (any, error) { return c.fetch(context.WithoutCancel(ctx), state) }):
-			// A load of another commit leaves a graph that is at most a small step away.
-			if result := done.Val.(loaded); result.state.Commit == state.Commit {
+		case done := <-c.loads.DoChan(state.String(), fetch):
+			result := done.Val.(loaded)
+			if result.state.Commit == state.Commit {
 				return result, done.Err
 			}
+			// We have joined the load of another commit. It leaves a graph that is a small step away.
 		}
 	}
 }
 
+// fetch gets a graph in the cheapest way. Even with an error, its result names the state.
 func (c *Cache) fetch(ctx context.Context, state model.Snapshot) (result loaded, err error) {
-	result.state = state
 	c.mu.Lock()
 	cached, _ := c.entries.Peek(state.StateName)
 	c.mu.Unlock()
-	if result.graph = cached.find(state); result.graph != nil {
+
+	result.state = state
+	result.graph = cached.find(state)
+	if result.graph != nil {
 		return result, nil
 	}
-	for i := len(cached) - 1; i >= 0; i-- {
-		if cached[i].state.Number >= state.Number {
-			continue
-		}
-		changes, related, err := c.loader.LoadChanges(ctx, cached[i].state, state)
-		if err != nil {
-			return result, err
-		}
-		if !related {
-			break
-		}
-		result.graph = cached[i].graph.With(changes)
-		if i == len(cached)-1 {
-			c.put(append(cached[max(0, len(cached)+1-versionsKept):len(cached):len(cached)], result.version), true)
-			if c.onRefresh != nil {
-				c.onRefresh(time.Since(state.CreatedAt))
-			}
-		}
-		return result, nil
+
+	result.graph, err = c.advance(ctx, cached, state)
+	if err != nil || result.graph != nil {
+		return result, err
 	}
+
 	result.whole = true
-	if result.graph, err = c.loader.LoadGraph(ctx, state); err == nil {
-		c.put(entry{result.version}, false)
+	result.graph, err = c.loader.LoadGraph(ctx, state)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	c.put(entry{result.version}, false)
+	return result, nil
 }
 
-func (c *Cache) put(e entry, refreshed bool) {
-	newest := e.newest()
-	// Older graphs are free only while they share the newest one's arrays.
-	for !e[0].graph.Shares(newest.graph) {
-		e = append(entry(nil), e[1:]...)
+// advance makes a graph from an older one and the changes since. It returns nil if none is in the state's past.
+func (c *Cache) advance(ctx context.Context, cached entry, state model.Snapshot) (*closure.Graph, error) {
+	older, found := cached.lastBefore(state)
+	if !found {
+		return nil, nil
 	}
+	changes, related, err := c.loader.LoadChanges(ctx, older.state, state)
+	if err != nil || !related {
+		return nil, err
+	}
+	graph := older.graph.With(changes)
+
+	// A graph that a cached one has overtaken is served, but not kept.
+	if older.state.Commit != cached.newest().state.Commit {
+		return graph, nil
+	}
+	c.put(cached.with(version{state: state, graph: graph}), true)
+	if c.onRefresh != nil {
+		c.onRefresh(time.Since(state.CreatedAt))
+	}
+	return graph, nil
+}
+
+// put replaces the entry of a state, and evicts others until the cache is within its budget.
+func (c *Cache) put(e entry, refreshed bool) {
+	name := e.newest().state.StateName
+	size := e.newest().graph.Bytes()
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if refreshed {
 		c.stats.Refreshes++
 	}
-	old, held := c.entries.Peek(newest.state.StateName)
-	if held {
+
+	if old, held := c.entries.Peek(name); held {
 		c.stats.Bytes -= old.newest().graph.Bytes()
-		c.entries.Remove(newest.state.StateName)
+		c.entries.Remove(name)
 	}
-	if newest.graph.Bytes() > c.budget {
+	if size > c.budget {
 		return
 	}
-	c.entries.Add(newest.state.StateName, e)
-	for c.stats.Bytes += newest.graph.Bytes(); c.stats.Bytes > c.budget; c.stats.Evictions++ {
+	c.entries.Add(name, e)
+	c.stats.Bytes += size
+
+	for c.stats.Bytes > c.budget {
 		_, evicted, _ := c.entries.RemoveOldest()
 		c.stats.Bytes -= evicted.newest().graph.Bytes()
+		c.stats.Evictions++
 	}
 }

@@ -25,6 +25,7 @@ func (c *Cache) Reconcile() {
 	}
 }
 
+// markDirty needs c.mu to be held. One pending wake-up serves any number of states.
 func (c *Cache) markDirty(name model.StateName) {
 	c.dirty[name] = true
 	select {
@@ -41,10 +42,12 @@ func (c *Cache) Run(ctx context.Context) {
 			return
 		case <-c.wake:
 		}
+
 		c.mu.Lock()
 		dirty := c.dirty
 		c.dirty = map[model.StateName]bool{}
 		c.mu.Unlock()
+
 		for name := range dirty {
 			if err := c.refresh(ctx, name); err != nil && ctx.Err() == nil {
 				slog.Warn("a graph was not refreshed; its next request will do it", "state", name.String(), "error", err)
@@ -55,8 +58,10 @@ func (c *Cache) Run(ctx context.Context) {
 
 func (c *Cache) refresh(ctx context.Context, name model.StateName) error {
 	head, err := c.loader.Head(ctx, name)
-	if err == nil && head.Exists() {
-		_, err = c.load(ctx, head)
+	if err != nil || !head.Exists() {
+		return err
 	}
+
+	_, err = c.load(ctx, head)
 	return err
 }

@@ -1,5 +1,12 @@
 // Package model holds the records that the store keeps and the API shows.
 // It has no behaviour beyond validation, so both kld and kl can link it.
+//
+// A state has a [StateName] and a history of [Version]s, of which the newest is its head. A
+// [Snapshot] is one state at one version. A plan makes a [Claim] on what it reads and writes, and
+// an [Apply] records how that went. A save that cannot be merged is kept as a [Recovery].
+// A [Caller] holds a [Role] in each environment. Every refusal is an [Error].
+//
+// The JSON names of these types are part of the HTTP API.
 package model
 
 import (
@@ -38,7 +45,9 @@ func ParseStateName(text string) (StateName, error) {
 	if !ok {
 		return StateName{}, Errorf(Invalid, "invalid_name", "%.60q is not ENVIRONMENT/NAME, such as default/network", text)
 	}
-	return StateName{environment, name}, cmp.Or(CheckName("environment", environment), CheckName("state", name))
+
+	err := cmp.Or(CheckName("environment", environment), CheckName("state", name))
+	return StateName{Environment: environment, Name: name}, err
 }
 
 // VersionKind says what made a version.
@@ -52,7 +61,8 @@ const (
 	KindRecover  VersionKind = "recover"
 )
 
-// Version describes one version of a state.
+// Version describes one version of a state. Commit is what identifies it, because a database that
+// was restored reuses numbers. Serial and Lineage are those of its file.
 type Version struct {
 	Number    int64            `json:"version"`
 	Commit    uuid.UUID        `json:"commit"`

@@ -1,6 +1,6 @@
 // Package slice cuts a part from a state, and turns a changed part into a delta.
 //
-// A slice is a valid state file that holds some blocks of its trunk whole.
+// A slice is a valid state file that holds some blocks of its trunk, the full state, whole.
 // It has a lineage of its own, because the binaries compare only lineage and
 // serial: under the trunk's lineage a slice could erase the rest of the state.
 package slice
@@ -38,14 +38,19 @@ type Selection struct {
 // Empty reports whether s names nothing.
 func (s Selection) Empty() bool { return len(s.Blocks)+len(s.Outputs) == 0 }
 
-// Plus returns what either selection names.
+// Plus returns what either selection names. What both name is in it twice.
 func (s Selection) Plus(other Selection) Selection {
-	return Selection{slices.Concat(s.Blocks, other.Blocks), slices.Concat(s.Outputs, other.Outputs)}
+	return Selection{
+		Blocks:  slices.Concat(s.Blocks, other.Blocks),
+		Outputs: slices.Concat(s.Outputs, other.Outputs),
+	}
 }
 
 // Cut returns the selected part of a file, without check results. It shares the file's memory.
 func Cut(file *statefile.File, selection Selection) *statefile.File {
-	blocks, outputs := setOf(selection.Blocks), setOf(selection.Outputs)
+	blocks := setOf(selection.Blocks)
+	outputs := setOf(selection.Outputs)
+
 	return &statefile.File{
 		Header:    file.Header,
 		Resources: filter(file.Resources, func(r statefile.Resource) bool { return blocks[r.Addr.Block()] }),

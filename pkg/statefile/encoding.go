@@ -19,10 +19,12 @@ func asUTF8(r io.Reader) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+
 	starts := func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) }
 	utf16 := func(order unicode.Endianness) io.Reader {
 		return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
 	}
+
 	switch {
 	case len(start) == 0:
 		return nil, errEmpty

@@ -21,8 +21,10 @@ func (w *watchedReader) Read(data []byte) (int, error) {
 	if w.failure != nil {
 		return 0, w.failure
 	}
+
 	n, err := w.in.Read(data)
-	if w.total += int64(n); err == nil && w.afterRead != nil {
+	w.total += int64(n)
+	if err == nil && w.afterRead != nil {
 		err = w.afterRead(w.total)
 	}
 	if !errors.Is(err, io.EOF) {
@@ -31,6 +33,7 @@ func (w *watchedReader) Read(data []byte) (int, error) {
 	return n, err
 }
 
+// describe rewords an error of the decoder, whose own message may quote a value of the state.
 func describe(err error) error {
 	var syntax *jsontext.SyntacticError
 	switch {

@@ -75,23 +75,30 @@ func (r Resource) Dependencies() []addr.Target {
 			return true
 		})
 	}
+
 	for _, object := range r.Objects {
 		facts := object.Facts()
 		collect(facts.dependencies, addr.Module{})
-		collect(facts.dependsOn, r.Addr.Block().Module())
+		collect(facts.dependsOn, r.Addr.Block().Module()) // the older field is relative to its module
 	}
+
 	slices.SortFunc(found, addr.Target.Compare)
 	return slices.Compact(found)
 }
 
+// parseDependency returns, without keys, what text names when it is written in base.
+// It rejects a name that is too long for any resource of a state to have.
 func parseDependency(text string, base addr.Module) (addr.Target, bool) {
 	target, err := addr.ParseTarget(text)
 	if err != nil {
 		// Terraform 0.12 also wrote TYPE.NAME.INDEX and module.NAME.OUTPUT.
-		if target, err = addr.ParseTarget(text[:max(0, strings.LastIndexByte(text, '.'))]); err != nil {
+		lastDot := max(0, strings.LastIndexByte(text, '.'))
+		target, err = addr.ParseTarget(text[:lastDot])
+		if err != nil {
 			return addr.Target{}, false
 		}
 	}
+
 	if len(text) > maxName && len(target.Module().String()) > maxName {
 		return addr.Target{}, false
 	}

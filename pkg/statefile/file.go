@@ -2,6 +2,10 @@
 //
 // Parts keep their JSON text, so numbers, key order and unknown fields survive.
 // Only white space and the order of outputs, resources and instances change.
+//
+// A [File] has a [Header], which is its top level with the parts taken out; an [Entry] for each root
+// output and check result; and its [Resource]s. A resource has an [Object] for each instance, and
+// one more for each deposed object that a replacement has left behind.
 package statefile
 
 import (
@@ -68,15 +72,18 @@ type Size struct {
 
 // Plus returns the sum of two sizes.
 func (s Size) Plus(other Size) Size {
-	return Size{s.Instances + other.Instances, s.Bytes + other.Bytes}
+	return Size{Instances: s.Instances + other.Instances, Bytes: s.Bytes + other.Bytes}
 }
 
 // Minus returns the difference of two sizes.
-func (s Size) Minus(other Size) Size { return s.Plus(Size{-other.Instances, -other.Bytes}) }
+func (s Size) Minus(other Size) Size {
+	return Size{Instances: s.Instances - other.Instances, Bytes: s.Bytes - other.Bytes}
+}
 
 // Size returns what r adds to a file.
 func (r Resource) Size() Size {
-	size := Size{int64(len(r.Objects)), int64(len(r.Header) + len(r.Objects))}
+	// Each object brings one comma.
+	size := Size{Instances: int64(len(r.Objects)), Bytes: int64(len(r.Header) + len(r.Objects))}
 	for _, object := range r.Objects {
 		size.Bytes += int64(len(object.Body))
 	}

@@ -33,7 +33,8 @@ func NewHeader(lineage string, serial uint64) Header {
 func (h Header) With(lineage string, serial uint64) Header {
 	h.JSON = setMember(h.JSON, "serial", strconv.AppendUint(nil, serial, 10))
 	h.JSON = setMember(h.JSON, "lineage", appendQuoted(nil, lineage))
-	h.Lineage, h.Serial = lineage, serial
+	h.Lineage = lineage
+	h.Serial = serial
 	return h
 }
 
@@ -56,9 +57,11 @@ func parseHeader(text []byte) (Header, error) {
 	if err != nil {
 		return Header{}, err
 	}
+
 	header := Header{Format: format, JSON: text}
 	if serial, ok := top["serial"]; ok {
-		if header.Serial, err = strconv.ParseUint(serial.Raw, 10, 64); err != nil {
+		header.Serial, err = strconv.ParseUint(serial.Raw, 10, 64)
+		if err != nil {
 			return Header{}, errors.New(`"serial" must be a whole number from 0 to 2^64-1`)
 		}
 	}
@@ -71,9 +74,12 @@ func parseHeader(text []byte) (Header, error) {
 	return header, nil
 }
 
+// formatOf tells the format from the top-level fields. It names the files that are often mistaken for a state.
 func formatOf(top map[string]gjson.Result) (Format, error) {
 	has := func(name string) bool { return top[name].Exists() }
-	switch version := top["version"]; {
+	version := top["version"]
+
+	switch {
 	case has("encryption_version") && has("encrypted_data"):
 		return Encrypted, nil
 	case has("format_version") && (has("planned_values") || has("resource_changes")):

@@ -23,10 +23,13 @@ func appendQuoted(out []byte, s string) []byte {
 // member locates the value of a member of a compact object.
 func member(object []byte, name string) (start, end int, found bool) {
 	view(object).ForEach(func(key, value gjson.Result) bool {
-		if found = key.Str == name; found {
-			start, end = value.Index, value.Index+len(value.Raw)
+		if key.Str != name {
+			return true
 		}
-		return !found
+		start = value.Index
+		end = start + len(value.Raw)
+		found = true
+		return false
 	})
 	return start, end, found
 }
@@ -36,7 +39,9 @@ func setMember(object []byte, name string, value []byte) []byte {
 	if start, end, found := member(object, name); found {
 		return slices.Concat(object[:start], value, object[end:])
 	}
-	return append(appendMember(bytes.Clone(object[:len(object)-1]), name, value), '}')
+
+	reopened := bytes.Clone(object[:len(object)-1])
+	return append(appendMember(reopened, name, value), '}')
 }
 
 // appendMember adds to an object that is still open.
@@ -44,13 +49,16 @@ func appendMember(object []byte, name string, value []byte) []byte {
 	if len(object) > 1 {
 		object = append(object, ',')
 	}
-	return append(append(appendQuoted(object, name), ':'), value...)
+	object = appendQuoted(object, name)
+	object = append(object, ':')
+	return append(object, value...)
 }
 
 // compact appends valid JSON to out without its white space, and measures its nesting.
 // Unlike the library's, it does not validate a second time, and it runs on every byte of every write.
 func compact(out, text []byte) (result []byte, deepest int) {
-	depth, start := 0, 0
+	depth := 0
+	start := 0 // of the text that is yet to be copied
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
@@ -71,6 +79,7 @@ func compact(out, text []byte) (result []byte, deepest int) {
 	return append(out, text[start:]...), deepest
 }
 
+// closingQuote finds the end of a string: the next quote after an even number of backslashes.
 func closingQuote(text []byte, from int) int {
 	for {
 		quote := from + bytes.IndexByte(text[from:], '"')

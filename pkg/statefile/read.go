@@ -32,7 +32,12 @@ const (
 	// These two keep every name within what PostgreSQL can index.
 	maxName    = 1000
 	maxDeposed = 64
+	// maxMembers bounds the fields of the top level, and of each resource.
 	maxMembers = 1000
+
+	// Values up to maxSharedValue share blocks of memory, which grow up to maxArena.
+	maxSharedValue = 64 << 10
+	maxArena       = 1 << 20
 )
 
 var (
@@ -49,18 +54,21 @@ func Read(r io.Reader, limits Limits) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if limits.Depth == 0 {
 		limits.Depth = defaultDepth
 	}
 	if limits.Objects == 0 {
 		limits.Objects = defaultObjects
 	}
+
 	// Names are checked for duplicates where they carry structure; attributes are not worth the time.
 	source := &watchedReader{in: text}
 	in := &reader{dec: jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true)), limits: limits, file: &File{}}
 	if limits.Buffering != nil {
 		source.afterRead = func(total int64) error { return limits.Buffering(total - in.dec.InputOffset()) }
 	}
+
 	if err := in.readFile(); err != nil {
 		return nil, describe(cmp.Or(source.failure, err))
 	}
@@ -74,6 +82,7 @@ func ReadFile(path string) (*File, error) {
 		return nil, err
 	}
 	defer func() { _ = in.Close() }()
+
 	file, err := Read(in, Widest)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -81,11 +90,15 @@ func ReadFile(path string) (*File, error) {
 	return file, nil
 }
 
+// reader splits one file as its tokens arrive.
 type reader struct {
-	dec          *jsontext.Decoder
-	limits       Limits
-	file         *File
-	objects      int
+	dec    *jsontext.Decoder
+	limits Limits
+	file   *File
+	// objects counts toward Limits.Objects.
+	objects int
+
+	// objectBuffer and scratch are reused for each resource and each value. arena is the block that keepObject is filling.
 	objectBuffer []Object
 	scratch      []byte
 	arena        []byte
@@ -111,14 +124,12 @@ func (r *reader) readFile() error {
 	if err != nil {
 		return err
 	}
-	end := r.dec.InputOffset()
-	var syntax *jsontext.SyntacticError
-	if _, err := r.dec.ReadToken(); err == nil || errors.As(err, &syntax) {
-		return fmt.Errorf("more data follows the state, which ends at byte %d; was it written twice?", end)
-	} else if !errors.Is(err, io.EOF) {
+	if err := r.requireEnd(); err != nil {
 		return err
 	}
-	if r.file.Header, err = parseHeader(text); err != nil {
+
+	r.file.Header, err = parseHeader(text)
+	if err != nil {
 		return err
 	}
 	if r.file.Header.Format != V4 && r.objects > 0 {
@@ -127,37 +138,61 @@ func (r *reader) readFile() error {
 	return nil
 }
 
+// requireEnd checks that only white space follows the state.
+func (r *reader) requireEnd() error {
+	end := r.dec.InputOffset()
+	_, err := r.dec.ReadToken()
+
+	_, isGarbage := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case err == nil || isGarbage:
+		return fmt.Errorf("more data follows the state, which ends at byte %d; was it written twice?", end)
+	case errors.Is(err, io.EOF):
+		return nil
+	}
+	return err
+}
+
 // readObject returns an object with the values that read gives for its members.
 func (r *reader) readObject(what string, read func(name string) ([]byte, error)) ([]byte, error) {
-	if token, err := r.dec.ReadToken(); err != nil {
+	opening, err := r.dec.ReadToken()
+	if err != nil {
 		return nil, err
-	} else if token.Kind() != '{' {
+	}
+	if opening.Kind() != '{' {
 		return nil, fmt.Errorf("%s must be a JSON object", what)
 	}
-	object, seen := append(make([]byte, 0, 192), '{'), map[string]bool{}
+
+	object := append(make([]byte, 0, 192), '{') // enough for most resources
+	seen := map[string]bool{}
 	for r.dec.PeekKind() != '}' {
 		token, err := r.dec.ReadToken()
 		if err != nil {
 			return nil, err
 		}
+
 		name := token.String()
 		if seen[name] {
 			return nil, fmt.Errorf("%s has the field %.40q twice", what, name)
 		}
-		if seen[name] = true; len(seen) > maxMembers {
+		seen[name] = true
+		if len(seen) > maxMembers {
 			return nil, fmt.Errorf("%w: %s has more than %d fields", ErrLimit, what, maxMembers)
 		}
+
 		value, err := read(name)
 		if err != nil {
 			return nil, err
 		}
 		object = appendMember(object, name, value)
 	}
-	_, err := r.dec.ReadToken()
+
+	_, err = r.dec.ReadToken()
 	return append(object, '}'), err
 }
 
 // readContainer hands each element to read, and returns what stands for the container in its header.
+// empty is "{}" or "[]", and so also gives the brackets to expect.
 func (r *reader) readContainer(name, empty string, read func() error) ([]byte, error) {
 	token, err := r.dec.ReadToken()
 	switch {
@@ -168,14 +203,17 @@ func (r *reader) readContainer(name, empty string, read func() error) ([]byte, e
 	case token.Kind() != jsontext.Kind(empty[0]):
 		return nil, fmt.Errorf("this is not a state file: %q must be %c…%c", name, empty[0], empty[1])
 	}
+
 	for r.dec.PeekKind() != jsontext.Kind(empty[1]) {
-		if r.objects++; r.objects > r.limits.Objects {
+		r.objects++
+		if r.objects > r.limits.Objects {
 			return nil, fmt.Errorf("%w: the state holds more than %d objects", ErrLimit, r.limits.Objects)
 		}
 		if err := read(); err != nil {
 			return nil, err
 		}
 	}
+
 	_, err = r.dec.ReadToken()
 	return []byte(empty), err
 }
@@ -186,8 +224,10 @@ func (r *reader) readValue() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var depth int
-	if r.scratch, depth = compact(r.scratch[:0], raw); depth > r.limits.Depth {
+	r.scratch, depth = compact(r.scratch[:0], raw)
+	if depth > r.limits.Depth {
 		return nil, fmt.Errorf("%w: the JSON is nested more than %d deep before byte %d", ErrLimit, r.limits.Depth, r.dec.InputOffset())
 	}
 	return r.scratch, nil
@@ -203,11 +243,12 @@ func (r *reader) keepObject(what string) ([]byte, error) {
 	if value[0] != '{' {
 		return nil, fmt.Errorf("%s must be a JSON object (before byte %d)", what, r.dec.InputOffset())
 	}
-	if len(value) > 64<<10 {
+
+	if len(value) > maxSharedValue {
 		return append([]byte(nil), value...), nil
 	}
 	if len(value) > cap(r.arena)-len(r.arena) {
-		r.arena = make([]byte, 0, min(2*cap(r.arena)+2*len(value), 1<<20))
+		r.arena = make([]byte, 0, min(2*cap(r.arena)+2*len(value), maxArena))
 	}
 	start := len(r.arena)
 	r.arena = append(r.arena, value...)
@@ -224,7 +265,8 @@ func (r *reader) readOutput() error {
 	if err != nil {
 		return err
 	}
-	r.file.Outputs = append(r.file.Outputs, Entry{name, body})
+
+	r.file.Outputs = append(r.file.Outputs, Entry{Name: name, Body: body})
 	return checkName("an output", name)
 }
 
@@ -233,11 +275,12 @@ func (r *reader) readCheck() error {
 	if err != nil {
 		return err
 	}
+
 	name := view(body).Get("config_addr")
 	if name.Type != gjson.String {
 		return errors.New(`a check result has no "config_addr"`)
 	}
-	r.file.Checks = append(r.file.Checks, Entry{name.Str, body})
+	r.file.Checks = append(r.file.Checks, Entry{Name: name.Str, Body: body})
 	return checkName("a check result", name.Str)
 }
 
@@ -251,6 +294,7 @@ func checkName(what, name string) error {
 	return nil
 }
 
+// checkUnique sorts f, and checks that no address or name is in it twice.
 func checkUnique(f *File) error {
 	f.Sort()
 	for i := 1; i < len(f.Resources); i++ {
@@ -258,6 +302,7 @@ func checkUnique(f *File) error {
 			return fmt.Errorf("the state holds the resource %s twice", f.Resources[i].Addr)
 		}
 	}
+
 	for what, entries := range map[string][]Entry{"output": f.Outputs, "check result": f.Checks} {
 		seen := make(map[string]bool, len(entries))
 		for _, entry := range entries {

@@ -26,24 +26,30 @@ func (r *reader) readResource() error {
 	if err != nil {
 		return err
 	}
+
 	// The buffer is reused, and a copy has no spare room.
-	r.objectBuffer, objects = objects, append([]Object(nil), objects...)
+	r.objectBuffer = objects
+	objects = append([]Object(nil), objects...)
+
 	address, err := addressOf(header)
 	if err != nil {
 		return fmt.Errorf("resource %d of the state: %w", len(r.file.Resources)+1, err)
 	}
 	for i := range objects {
-		if objects[i], err = ParseObject(objects[i].Body); err != nil {
+		objects[i], err = ParseObject(objects[i].Body)
+		if err != nil {
 			return fmt.Errorf("%s: %w", address, err)
 		}
 	}
+
 	slices.SortFunc(objects, Object.Compare)
 	for i := 1; i < len(objects); i++ {
 		if objects[i].Compare(objects[i-1]) == 0 {
 			return fmt.Errorf("the state holds the instance %s twice", addr.Instance{Resource: address, Key: objects[i].Key})
 		}
 	}
-	r.file.Resources = append(r.file.Resources, Resource{address, header, objects})
+
+	r.file.Resources = append(r.file.Resources, Resource{Addr: address, Header: header, Objects: objects})
 	return checkName("a resource", address.Block().String())
 }
 
@@ -62,12 +68,14 @@ func addressOf(header []byte) (addr.Resource, error) {
 		}
 		return true
 	})
+
 	if module.Type != gjson.String && module.Type != gjson.Null {
 		return addr.Resource{}, errors.New(`"module" must be a string`)
 	}
 	if len(module.Str) > 1<<16 {
 		return addr.Resource{}, fmt.Errorf("%w: the module address is longer than 64 KiB", ErrLimit)
 	}
+
 	instance, err := addr.ParseModuleInstance(module.Str)
 	if err != nil {
 		return addr.Resource{}, err
@@ -80,16 +88,18 @@ func ParseObject(body []byte) (object Object, err error) {
 	object.Body = body
 	view(body).ForEach(func(key, value gjson.Result) bool {
 		switch {
-		case value.Type == gjson.Null:
+		case value.Type == gjson.Null: // the same as absent
 		case key.Str == "index_key" && value.Type == gjson.String:
 			object.Key = addr.StringKey(value.Str)
 		case key.Str == "index_key":
 			index, problem := strconv.ParseUint(value.Raw, 10, 31)
-			if object.Key = addr.IntKey(int(index)); problem != nil {
+			object.Key = addr.IntKey(int(index))
+			if problem != nil {
 				err = errors.New(`"index_key" must be a string or a whole number`)
 			}
 		case key.Str == "deposed":
-			if object.Deposed = value.Str; value.Type != gjson.String || len(value.Str) > maxDeposed || !printable(value.Str) {
+			object.Deposed = value.Str
+			if value.Type != gjson.String || len(value.Str) > maxDeposed || !printable(value.Str) {
 				err = errors.New(`"deposed" must be a short key`)
 			}
 		}

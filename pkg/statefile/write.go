@@ -21,16 +21,20 @@ type filling struct {
 	tail   []byte // set once the first element is out
 }
 
+// beforeElement writes what must precede the next element. Errors can be ignored here and in finish,
+// because a bufio.Writer reports its first error again on every later call.
 func (f *filling) beforeElement(out *bufio.Writer) {
 	if f.tail != nil {
 		_ = out.WriteByte(',')
 		return
 	}
+
 	start, end, found := member(f.object, f.name)
 	if !found {
 		f.object = setMember(f.object, f.name, []byte("[]"))
 		start, end, _ = member(f.object, f.name)
 	}
+
 	_, _ = out.Write(f.object[:start])
 	_ = out.WriteByte('[')
 	f.tail = f.object[end:]
@@ -56,6 +60,7 @@ func NewWriter(w io.Writer, header Header, outputs, checks []Entry) *Writer {
 		}
 		top = setMember(top, "outputs", append(object, '}'))
 	}
+
 	if len(checks) > 0 {
 		bodies := make([][]byte, len(checks))
 		for i, check := range checks {
@@ -63,6 +68,7 @@ func NewWriter(w io.Writer, header Header, outputs, checks []Entry) *Writer {
 		}
 		top = setMember(top, "check_results", slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]")))
 	}
+
 	return &Writer{out: bufio.NewWriterSize(w, 64<<10), top: filling{object: top, name: "resources"}}
 }
 
