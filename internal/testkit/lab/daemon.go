@@ -36,13 +36,27 @@ func (l *Lab) NewDaemon(database string, flags ...string) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Daemon{URL: "http://" + address, HTTP: &http.Client{Timeout: 10 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 128, DisableCompression: true}}}
-	if d.DataDir, err = os.MkdirTemp(l.Dir, "kld-"); err != nil {
+	dataDir, err := os.MkdirTemp(l.Dir, "kld-")
+	if err != nil {
 		return nil, err
 	}
-	d.Process, err = l.NewProcess(Command{Path: binary, Args: append([]string{"serve", "--listen", address}, flags...),
-		Env: append(l.Environment(), "KLD_OPERATOR_TOKEN="+OperatorToken, "KLD_DATABASE_URL="+database, "KLD_DATA_DIR="+d.DataDir)}, false)
-	return d, err
+
+	process, err := l.NewProcess(Command{
+		Path: binary,
+		Args: append([]string{"serve", "--listen", address}, flags...),
+		Env:  append(l.Environment(), "KLD_OPERATOR_TOKEN="+OperatorToken, "KLD_DATABASE_URL="+database, "KLD_DATA_DIR="+dataDir),
+	}, false)
+	if err != nil {
+		return nil, err
+	}
+
+	transport := &http.Transport{MaxIdleConnsPerHost: 128, DisableCompression: true}
+	return &Daemon{
+		Process: process,
+		URL:     "http://" + address,
+		DataDir: dataDir,
+		HTTP:    &http.Client{Timeout: 10 * time.Minute, Transport: transport},
+	}, nil
 }
 
 // StartDaemon is NewDaemon and Start.
@@ -60,9 +74,10 @@ func (d *Daemon) Start() error {
 	if err := d.Process.Start(); err != nil {
 		return err
 	}
+
 	err := WaitFor(time.Minute, func() error {
 		if d.Exited() {
-			return nil
+			return nil // there is nothing left to wait for
 		}
 		_, err := d.Call(http.MethodGet, "/readyz", nil)
 		return err
@@ -89,11 +104,13 @@ func (d *Daemon) Stream(token, method, path string, body []byte, out io.Writer) 
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
+
 	response, err := d.HTTP.Do(request)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = response.Body.Close() }()
+
 	_, err = io.Copy(out, response.Body)
 	return response.StatusCode, err
 }

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"kld/internal/testkit/short"
 )
 
@@ -26,7 +28,8 @@ type Lab struct {
 
 	mu       sync.Mutex
 	cleanups []func()
-	built    func() error
+	// built builds the programs once, and returns how that went.
+	built func() error
 }
 
 // New makes a lab. Close it to stop everything that it started.
@@ -35,15 +38,18 @@ func New() (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	// kld finds PostgreSQL on the PATH, and scripts/tools.sh may have installed one.
 	if err := os.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(toolsDir(), "bin")); err != nil {
 		return nil, err
 	}
+
 	l := &Lab{Dir: dir}
 	l.built = sync.OnceValue(func() error {
 		_, err := Command{Path: "go", Args: []string{"build", "-o", filepath.Join(dir, "bin") + "/", "kld/cmd/kld", "kld/cmd/kl"}}.Output(context.Background())
 		return err
 	})
+
 	// Under root, PostgreSQL runs as another account, which must reach its directory.
 	return l, os.Chmod(dir, 0o711)
 }
@@ -80,6 +86,7 @@ func Tool(name string) (string, error) {
 	if err := short.Check(); err != nil {
 		return "", err
 	}
+
 	for _, candidate := range []string{filepath.Join(toolsDir(), "bin", name), name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path, nil
@@ -113,7 +120,9 @@ type Command struct {
 // Cmd returns the command, not yet started. Ending ctx interrupts it.
 func (c Command) Cmd(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = c.Dir, c.Env, 5*time.Second
+	cmd.Dir = c.Dir
+	cmd.Env = c.Env
+	cmd.WaitDelay = 5 * time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }
@@ -122,7 +131,9 @@ func (c Command) Cmd(ctx context.Context) *exec.Cmd {
 func (c Command) Output(ctx context.Context) (string, error) {
 	var out, said bytes.Buffer
 	cmd := c.Cmd(ctx)
-	cmd.Stdout, cmd.Stderr = &out, &said
+	cmd.Stdout = &out
+	cmd.Stderr = &said
+
 	if err := cmd.Run(); err != nil {
 		return out.String(), fmt.Errorf("%s %s: %w\n%s", filepath.Base(c.Path), strings.Join(c.Args, " "), errors.Join(err, ctx.Err()), cmp.Or(said.String(), out.String()))
 	}
@@ -133,7 +144,9 @@ func (c Command) Output(ctx context.Context) (string, error) {
 // that the system gives to clients, so none can take it while a server restarts.
 func FreeAddress() (string, error) {
 	for range 200 {
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 10_000+rand.IntN(20_000))); err == nil {
+		port := 10_000 + rand.IntN(20_000)
+		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		if err == nil {
 			return listener.Addr().String(), listener.Close()
 		}
 	}
@@ -142,9 +155,9 @@ func FreeAddress() (string, error) {
 
 // WaitFor polls until check returns nil, and returns its last error if that takes too long.
 func WaitFor(limit time.Duration, check func() error) error {
-	for deadline := time.Now().Add(limit); ; time.Sleep(20 * time.Millisecond) {
-		if err := check(); err == nil || time.Now().After(deadline) {
-			return err
-		}
-	}
+	attempt := func() (struct{}, error) { return struct{}{}, check() }
+	pauses := backoff.NewConstantBackOff(20 * time.Millisecond)
+
+	_, err := backoff.Retry(context.Background(), attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(limit))
+	return err
 }

@@ -47,21 +47,26 @@ func (l *Lab) UnprivilegedDir() (string, error) {
 	return dir, err
 }
 
+// startCluster has the program maker fill a new data directory, and starts a server on it.
 func (l *Lab) startCluster(settings []string, maker string, args ...string) (_ *Postgres, err error) {
 	if err := short.Check(); err != nil {
 		return nil, err
 	}
 
 	p := &Postgres{}
-	if p.Binaries, err = privatepg.Find(0); err != nil {
+	p.Binaries, err = privatepg.Find(0)
+	if err != nil {
 		return nil, err
 	}
-	if p.Address, err = FreeAddress(); err != nil {
+	p.Address, err = FreeAddress()
+	if err != nil {
 		return nil, err
 	}
-	if p.Data, err = l.UnprivilegedDir(); err != nil {
+	p.Data, err = l.UnprivilegedDir()
+	if err != nil {
 		return nil, err
 	}
+
 	setup, err := l.NewProcess(Command{Path: p.Binaries.Path(maker), Args: append(args, "-D", p.Data), Dir: "/"}, true)
 	if err != nil {
 		return nil, err
@@ -69,15 +74,18 @@ func (l *Lab) startCluster(settings []string, maker string, args ...string) (_ *
 	if err := setup.Start(); err != nil {
 		return nil, err
 	}
-	if <-setup.exited; !setup.cmd.ProcessState.Success() {
+	<-setup.exited
+	if !setup.cmd.ProcessState.Success() {
 		return nil, fmt.Errorf("%s failed: %s", maker, setup.Said())
 	}
+
 	host, port, _ := net.SplitHostPort(p.Address)
 	server := []string{"-D", p.Data, "-h", host, "-p", port, "-k", "", "-c", "max_connections=300"}
 	for _, setting := range settings {
 		server = append(server, "-c", setting)
 	}
-	if p.Process, err = l.NewProcess(Command{Path: p.Binaries.Path("postgres"), Args: server, Dir: "/"}, true); err != nil {
+	p.Process, err = l.NewProcess(Command{Path: p.Binaries.Path("postgres"), Args: server, Dir: "/"}, true)
+	if err != nil {
 		return nil, err
 	}
 	p.fatal = syscall.SIGQUIT // PostgreSQL's own way to crash
@@ -115,6 +123,7 @@ func Exec(url, sql string) error {
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }()
+
 	_, err = conn.Exec(ctx, sql)
 	return err
 }

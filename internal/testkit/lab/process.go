@@ -29,16 +29,18 @@ func (l *Lab) NewProcess(command Command, unprivileged bool) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	p := &Process{Command: command, Log: log.Name(), unprivileged: unprivileged, fatal: syscall.SIGKILL}
 	l.onClose(p.Kill)
 	return p, log.Close()
 }
 
-// account returns nil unless the lab runs as root.
+// account returns the account for programs that refuse to be root, or nil unless the lab runs as root.
 func account() (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil
 	}
+
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
 		return nil, err
@@ -55,21 +57,32 @@ func (p *Process) Start() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
+
 	cmd := exec.Command(p.Path, p.Args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.Dir, p.Env, log, log
+	cmd.Dir = p.Dir
+	cmd.Env = p.Env
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(cmd.SysProcAttr, p.fatal)
 	if p.unprivileged {
-		if cmd.SysProcAttr.Credential, err = account(); err != nil {
+		cmd.SysProcAttr.Credential, err = account()
+		if err != nil {
 			return err
 		}
 	}
+
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+
 	exited := make(chan struct{})
-	p.cmd, p.exited = cmd, exited
-	go func() { _ = cmd.Wait(); close(exited) }()
+	p.cmd = cmd
+	p.exited = exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
 	return nil
 }
 
@@ -111,7 +124,7 @@ func (p *Process) PeakMemory() int64 {
 	return kilobytes << 10
 }
 
-// ResetPeakMemory starts a new measurement.
+// ResetPeakMemory starts a new measurement. Writing 5 to clear_refs is how Linux is asked for that.
 func (p *Process) ResetPeakMemory() {
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.cmd.Process.Pid), []byte("5"), 0)
 }

@@ -20,12 +20,15 @@ type Workspace struct {
 // NewWorkspace makes a directory that holds only backend.tf.
 func (l *Lab) NewWorkspace(stateURL, binary string) (w *Workspace, err error) {
 	w = &Workspace{}
-	if w.Binary, err = Tool(binary); err != nil {
+	w.Binary, err = Tool(binary)
+	if err != nil {
 		return nil, err
 	}
-	if w.Kl, err = l.Binary("kl"); err != nil {
+	w.Kl, err = l.Binary("kl")
+	if err != nil {
 		return nil, err
 	}
+
 	parent, err := os.MkdirTemp(l.Dir, "work-")
 	if err != nil {
 		return nil, err

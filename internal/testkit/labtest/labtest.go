@@ -18,13 +18,15 @@ import (
 // Lab is the package's lab, once Main has begun.
 var Lab *lab.Lab
 
-// Main is the package's TestMain.
+// Main is the package's TestMain. It starts no program, so the package's quick tests also run under -short.
 func Main(m *testing.M) {
 	var err error
-	if Lab, err = lab.New(); err != nil {
+	Lab, err = lab.New()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+
 	code := m.Run()
 	Lab.Close()
 	os.Exit(code)

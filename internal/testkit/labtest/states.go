@@ -32,6 +32,7 @@ func State(serial int, resources ...Resource) []byte {
 			}
 			needs = append(needs, name)
 		}
+
 		common := fmt.Sprintf(`"schema_version":0,"attributes":{"id":%s,"input":%s},"dependencies":%s}`, JSON(r.Name+"-"+r.Value), JSON(r.Value), JSON(needs))
 		instances := []string{"{" + common}
 		if r.Keys != nil {
@@ -40,9 +41,11 @@ func State(serial int, resources ...Resource) []byte {
 		for _, key := range r.Keys {
 			instances = append(instances, `{"index_key":`+key+","+common)
 		}
+
 		texts[i] = fmt.Sprintf(`{"module":%s,"mode":"managed","type":"terraform_data","name":%s,"provider":"provider[\"terraform.io/builtin/terraform\"]","instances":[%s]}`,
 			JSON(r.Module), JSON(r.Name), strings.Join(instances, ","))
 	}
+
 	return fmt.Appendf(nil, `{"version":4,"serial":%d,"lineage":"test","outputs":{},"resources":[%s],"check_results":null}`, serial, strings.Join(texts, ","))
 }
 
