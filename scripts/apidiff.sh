@@ -27,8 +27,6 @@ cp go.mod go.sum "$work/new"
 mv "$work/old/internal/model" "$work/old/pkg/model"
 find "$work/old/pkg" -name '*.go' -exec sed -i.bak 's|"kld/internal/model"|"kld/pkg/model"|' {} +
 
-# With -trimpath, Go's build cache serves whichever temporary directory this is.
-export GOFLAGS="${GOFLAGS:-} -trimpath"
 GOBIN=$work go install "$apidiff"
 for side in old new; do
 	(cd "$work/$side" && "$work/apidiff" -m -w "$work/$side.api" kld)

@@ -28,20 +28,26 @@ type Delta struct {
 func NewDelta(save *statefile.File, writes, reads Selection, checks []string) (Delta, error) {
 	known := setOf(slices.Concat(writes.Blocks, reads.Blocks))
 	for _, resource := range save.Resources {
-		if block := resource.Addr.Block(); !known[block] && block.Mode() == addr.Managed {
+		block := resource.Addr.Block()
+		if !known[block] && block.Mode() == addr.Managed {
 			return Delta{}, fmt.Errorf("the save holds %s, which the apply did not reserve", resource.Addr)
 		}
 	}
-	content, checked := Cut(save, writes), setOf(checks)
-	content.Checks = filter(save.Checks, func(e statefile.Entry) bool {
-		for end := len(e.Name); end > 0; end = strings.LastIndexByte(e.Name[:end], '.') {
-			if checked[e.Name[:end]] {
-				return true
-			}
-		}
-		return false
-	})
+
+	content := Cut(save, writes)
+	replaced := setOf(checks)
+	content.Checks = filter(save.Checks, func(e statefile.Entry) bool { return isWithinAny(e.Name, replaced) })
 	return Delta{Selection: writes, Checks: checks, Content: content}, nil
+}
+
+// isWithinAny reports whether a dotted name, or a part of it that ends before a dot, is among names.
+func isWithinAny(name string, names map[string]bool) bool {
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '.') {
+		if names[name[:end]] {
+			return true
+		}
+	}
+	return false
 }
 
 // NewKeyedDelta is NewDelta for a slice that keys narrow. A managed instance that they do not hold is an error too.
