@@ -11,7 +11,7 @@ type verdict struct {
 
 // The first line of an error and the closing line, with or without colours and a margin, or as -json writes them.
 var (
-	errorLine    = regexp.MustCompile(`(?m)^((\x1b\[\d*m|│ ?)*|\{.*"@message":")Error: `)
+	errorLine    = regexp.MustCompile(`(?m)^((\x1b\[\d*m|│| )*|\{.*"@message":")Error: `)
 	completeLine = regexp.MustCompile(`(?m)^((\x1b\[\d*m)*|\{.*"@message":")(Apply|Destroy) complete! `)
 )
 

@@ -43,7 +43,7 @@ func parseOptions(words []string, variable string) ([]option, error) {
 
 		text, isOption := strings.CutPrefix(words[i], "-")
 		found.name, found.value, found.hasValue = strings.Cut(strings.TrimPrefix(text, "-"), "=")
-		if !isOption || found.name == "" {
+		if !isOption || found.name == "" || strings.HasPrefix(found.name, "-") {
 			return nil, fmt.Errorf("word %d of %s is not an option; put quotes around a value with spaces", i+1, found.origin())
 		}
 
