@@ -73,7 +73,7 @@ func TestACloudBlockUnderAnOverride(t *testing.T) {
 		s.iac("init")
 
 		must.Hold(t, s.kl("plan", "-f", "a.tf", "--out", "saved"), "reduced")
-		s.requireNotIn("saved", lab.OperatorToken)
+		s.requireNotSaved(lab.OperatorToken)
 		s.kl("apply", "saved")
 		s.requireInput("app", "1")
 	})
@@ -89,7 +89,7 @@ func (s *site) requireWorksWith(settings, secret string) {
 		s.write("a.tf", block("app", fmt.Sprint(i)))
 		said := s.kl("plan", scope, "--out", "saved") + s.kl("apply", "saved")
 
-		s.requireNotIn("saved", secret)
+		s.requireNotSaved(secret)
 		s.requireInput("app", fmt.Sprint(i))
 		if strings.Contains(said, secret) {
 			s.t.Fatalf("kl printed the secret:\n%s", said)

@@ -125,15 +125,15 @@ func (s *site) requireInput(name, want string) {
 	must.Equal(s.t, gjson.GetBytes(s.pull(), path).Raw, want)
 }
 
-// requireNotIn checks that no part of a file of `kl plan --out` holds a secret.
-func (s *site) requireNotIn(name, secret string) {
+// requireNotSaved checks that no part of the plan in the file "saved" holds a secret.
+func (s *site) requireNotSaved(secret string) {
 	s.t.Helper()
-	content := must.Get(os.ReadFile(filepath.Join(s.Dir, name)))(s.t)
+	content := must.Get(os.ReadFile(filepath.Join(s.Dir, "saved")))(s.t)
 	archive := must.Get(zip.NewReader(bytes.NewReader(content), int64(len(content))))(s.t)
 	inner := must.Get(fs.ReadFile(archive, "plan.tfplan"))(s.t)
 
 	if engine.Holds(content, secret) || engine.Holds(inner, secret) {
-		s.t.Fatalf("%s holds %q", name, secret)
+		s.t.Fatalf("the saved plan holds %q", secret)
 	}
 }
 

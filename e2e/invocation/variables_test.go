@@ -83,7 +83,7 @@ resource "terraform_data" "app" {
 		s.iac("init")
 
 		s.kl("plan", "-f", "a.tf", "-var=size=typed", "-var=secret=for-the-plan", "--out", "saved")
-		s.requireNotIn("saved", "for-the-plan")
+		s.requireNotSaved("for-the-plan")
 		s.setenv("TF_CLI_ARGS_apply=-var=secret=for-the-apply")
 		s.kl("apply", "saved")
 
@@ -136,7 +136,7 @@ func TestEncryptionVariables(t *testing.T) {
 
 			s.kl("plan", "-f", "a.tf", given, "--out", "saved")
 			if config == encryption {
-				s.requireNotIn("saved", passphrase)
+				s.requireNotSaved(passphrase)
 			}
 			s.write("terraform.tfvars", `size = "later"`)
 			s.kl("apply", "saved", given)

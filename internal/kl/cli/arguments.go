@@ -28,19 +28,24 @@ func showUsageOnWrongArguments(command *cobra.Command) {
 
 // withDoubleDashes lets long flags be written with one dash, as in tofu and terraform.
 func withDoubleDashes(root *cobra.Command, args []string) []string {
-	out, command := make([]string, 0, len(args)), root
+	rewritten := make([]string, 0, len(args))
+	command := root
+
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" {
-			return append(out, args[i:]...)
+			return append(rewritten, args[i:]...)
 		}
+
+		// A word may name a subcommand, whose flags count from here on.
 		if !strings.HasPrefix(arg, "-") {
 			if sub, _, err := command.Find([]string{arg}); err == nil {
 				command = sub
 			}
-			out = append(out, arg)
+			rewritten = append(rewritten, arg)
 			continue
 		}
+
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		flag := command.Flag(name)
 		if len(name) == 1 {
@@ -48,10 +53,14 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 		} else if flag != nil || name == "help" || name == "version" {
 			arg = "--" + strings.TrimLeft(arg, "-")
 		}
-		if out = append(out, arg); flag != nil && flag.NoOptDefVal == "" && !hasValue && i+1 < len(args) {
+		rewritten = append(rewritten, arg)
+
+		// A value in the next word stays as it is, even if it starts with a dash.
+		valueFollows := flag != nil && flag.NoOptDefVal == "" && !hasValue
+		if valueFollows && i+1 < len(args) {
 			i++
-			out = append(out, args[i])
+			rewritten = append(rewritten, args[i])
 		}
 	}
-	return out
+	return rewritten
 }

@@ -26,12 +26,17 @@ type session struct {
 	logins    credentials.File
 }
 
-func (a *app) open() (s session, err error) {
-	s.app = a
-	if s.workspace, err = workspace.Open(a.chdir); err == nil {
-		s.logins, err = credentials.Load()
+func (a *app) open() (session, error) {
+	opened, err := workspace.Open(a.chdir)
+	if err != nil {
+		return session{}, err
 	}
-	return s, err
+
+	logins, err := credentials.Load()
+	if err != nil {
+		return session{}, err
+	}
+	return session{app: a, workspace: opened, logins: logins}, nil
 }
 
 // stateText prefers an initialised backend to KL_STATE_URL, so that a variable left
@@ -51,6 +56,7 @@ func (s session) serverURL() (string, error) {
 	if text := s.stateText(); isURL(text) {
 		ofState = text
 	}
+
 	text := cmp.Or(s.server, ofState, os.Getenv("KL_SERVER"), s.workspace.Backend.Address, s.logins.Default)
 	if text == "" {
 		return "", errors.New("no server is known; run kl in an initialised configuration, name one with --server, or run `kl login URL`")
@@ -60,21 +66,31 @@ func (s session) serverURL() (string, error) {
 
 // configFor gives a server only the credentials and settings that belong to it.
 func (s session) configFor(server string) (client.Config, error) {
-	login, backend := s.logins.Servers[server], s.workspace.Backend
-	if own, _ := client.ParseServer(backend.Address); backend.Address != "" && own != server {
+	login := s.logins.Servers[server]
+	backend := s.workspace.Backend
+
+	backendServer, _ := client.ParseServer(backend.Address) // an address that does not parse is no server's
+	if backend.Address != "" && backendServer != server {
 		backend = workspace.Backend{}
 	}
+
 	config := client.Config{
-		Server: server, Token: strings.TrimSpace(cmp.Or(os.Getenv("KL_TOKEN"), login.Token, backend.Password)),
-		CACert: cmp.Or(backend.CACert, login.CACert), ClientCert: backend.ClientCert, ClientKey: backend.ClientKey,
-		SkipVerify: backend.SkipVerify, Headers: backend.Headers,
+		Server:     server,
+		Token:      strings.TrimSpace(cmp.Or(os.Getenv("KL_TOKEN"), login.Token, backend.Password)),
+		CACert:     cmp.Or(backend.CACert, login.CACert),
+		ClientCert: backend.ClientCert,
+		ClientKey:  backend.ClientKey,
+		SkipVerify: backend.SkipVerify,
+		Headers:    backend.Headers,
 	}
-	if file := cmp.Or(s.caCert, os.Getenv("KL_CA_CERT")); file != "" {
-		text, err := os.ReadFile(file)
-		config.CACert = string(textfile.Decode(text))
-		return config, err
+
+	caFile := cmp.Or(s.caCert, os.Getenv("KL_CA_CERT"))
+	if caFile == "" {
+		return config, nil
 	}
-	return config, nil
+	text, err := os.ReadFile(caFile)
+	config.CACert = string(textfile.Decode(text))
+	return config, err
 }
 
 func (s session) clientWith(config client.Config) (*client.Client, error) {
@@ -92,6 +108,7 @@ func (s session) clientFor(server string) (*client.Client, error) {
 	return s.clientWith(config)
 }
 
+// stateName returns the state that the command is about, and its server.
 func (s session) stateName() (server string, name model.StateName, err error) {
 	text := s.stateText()
 	switch {
@@ -105,6 +122,7 @@ func (s session) stateName() (server string, name model.StateName, err error) {
 	if err != nil {
 		return "", name, err
 	}
+
 	chosen, err := s.serverURL()
 	if err == nil && server != "" && server != chosen {
 		err = fmt.Errorf("--server is %s, but the state is on %s; to mean the one of the same name there, add --state %s", chosen, server, name)
@@ -160,8 +178,9 @@ func (a *app) onServer(run func(ctx context.Context, c server, args []string) er
 		if err != nil {
 			return err
 		}
+
 		_, name, stateErr := s.stateName()
-		return run(cmd.Context(), server{c, name, stateErr}, args)
+		return run(cmd.Context(), server{Client: c, state: name, stateErr: stateErr}, args)
 	}
 }
 
@@ -170,6 +189,7 @@ func (a *app) completeAddress(cmd *cobra.Command, _ []string, typed string) (fou
 	_ = a.onState(func(ctx context.Context, state client.State, _ []string) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
+
 		listed, err := state.Resources(ctx, url.Values{"address": {strings.TrimLeft(typed, `'"`) + "*"}}, 1000)
 		for _, instance := range listed.Resources {
 			found = append(found, instance.Address.String())

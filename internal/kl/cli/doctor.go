@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,11 +27,14 @@ type diagnosis struct {
 	failed int
 }
 
+// add notes a check, and reports whether it has passed. An error takes the place of the detail.
 func (d *diagnosis) add(check, detail string, err error) bool {
 	if err != nil {
-		detail, d.failed = err.Error(), d.failed+1
+		detail = err.Error()
+		d.failed++
 	}
-	d.Checks = append(d.Checks, finding{check, err == nil, detail})
+
+	d.Checks = append(d.Checks, finding{Check: check, OK: err == nil, Detail: detail})
 	return err == nil
 }
 
@@ -45,12 +49,17 @@ func (a *app) newDoctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			d := s.diagnose(cmd.Context())
 			err = show(a, d, nil, func() {
 				table(a, "check result detail", d.Checks, func(f finding) []string {
-					return []string{f.Check, map[bool]string{true: "ok", false: "FAILED"}[f.OK], f.Detail}
+					if f.OK {
+						return []string{f.Check, "ok", f.Detail}
+					}
+					return []string{f.Check, "FAILED", f.Detail}
 				})
 			})
+
 			if d.failed > 0 {
 				return fmt.Errorf("%s failed", ui.Plural(d.failed, "check"))
 			}
@@ -65,12 +74,14 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 	initialised := d.add("backend", "initialised in "+s.workspace.DataDir, s.workspace.RequireInitialised())
 	way, err := s.checkProviders(ctx)
 	d.add("providers", way, err)
+
 	state, err := s.connectState()
 	if err != nil {
 		d.add("state", "", err)
 		return d
 	}
 	d.add("state", state.URL(), nil)
+
 	if initialised {
 		d.add("locking", "plain runs lock the state that they write", s.checkLocking(state))
 	}
@@ -80,6 +91,7 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 	if !d.add("server", "kld and its database answer", state.Ready(ctx)) {
 		return d
 	}
+
 	caller, err := state.WhoAmI(ctx)
 	role := caller.RoleIn(state.Name.Environment)
 	var status api.Status
@@ -93,6 +105,7 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 		}
 		d.add("content", content, nil)
 	}
+
 	if initialised {
 		d.add("password", "plain runs get in", s.checkPassword(ctx))
 	}
@@ -124,6 +137,7 @@ func (s session) checkPassword(ctx context.Context) error {
 	if !backend.SendsPassword || backend.Password == "" {
 		return errors.New("plain runs send no token; set TF_HTTP_PASSWORD to one, and TF_HTTP_USERNAME to anything")
 	}
+
 	server, name, err := client.ParseStateURL(backend.Address)
 	if err != nil {
 		return err
@@ -137,7 +151,9 @@ func (s session) checkPassword(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = (client.State{Client: plain, Name: name}).Status(ctx); model.KindOf(err) == model.Unauthenticated {
+
+	_, err = client.State{Client: plain, Name: name}.Status(ctx)
+	if model.KindOf(err) == model.Unauthenticated {
 		return errors.New("the backend's password, which plain runs send, is wrong, expired or revoked")
 	}
 	return err
@@ -146,14 +162,17 @@ func (s session) checkPassword(ctx context.Context) error {
 // checkLocking catches what the binaries accept in silence: no lock at all, or a lock on another state.
 func (s session) checkLocking(state client.State) error {
 	backend := s.workspace.Backend
-	for i, address := range []string{backend.LockAddress, backend.UnlockAddress} {
-		setting := []string{"lock_address", "unlock_address"}[i]
-		if address == "" {
-			return fmt.Errorf("%s is not set, so plain runs do not lock; set it to the state's address", setting)
-		}
-		if server, name, err := client.ParseStateURL(strings.TrimSuffix(address, "/lock")); err != nil || server != state.Server || name != state.Name {
-			return fmt.Errorf("%s is not the address of %s, so plain runs lock something else", setting, state.Name)
-		}
+	return cmp.Or(checkLockAddress("lock_address", backend.LockAddress, state), checkLockAddress("unlock_address", backend.UnlockAddress, state))
+}
+
+func checkLockAddress(setting, address string, state client.State) error {
+	if address == "" {
+		return fmt.Errorf("%s is not set, so plain runs do not lock; set it to the state's address", setting)
+	}
+
+	server, name, err := client.ParseStateURL(strings.TrimSuffix(address, "/lock"))
+	if err != nil || server != state.Server || name != state.Name {
+		return fmt.Errorf("%s is not the address of %s, so plain runs lock something else", setting, state.Name)
 	}
 	return nil
 }

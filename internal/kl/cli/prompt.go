@@ -16,6 +16,7 @@ import (
 	"kld/pkg/model"
 )
 
+// readToken reads a token from a terminal without echo, or else from the first line of standard input.
 func (a *app) readToken(ctx context.Context, server string) (string, error) {
 	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.In, 4096)) }
 	if ui.IsTerminal(a.In) {
@@ -24,11 +25,17 @@ func (a *app) readToken(ctx context.Context, server string) (string, error) {
 		if err != nil {
 			return "", err
 		}
+
 		// An interrupt must not leave the echo off.
-		defer func() { _ = term.Restore(terminal, before); a.Notef("") }()
+		defer func() {
+			_ = term.Restore(terminal, before)
+			a.Notef("")
+		}()
+
 		_, _ = fmt.Fprintf(a.Err, "Token for %s: ", server)
 		read = func() ([]byte, error) { return term.ReadPassword(terminal) }
 	}
+
 	text, err := untilInterrupted(ctx, read)
 	token, _, _ := strings.Cut(strings.TrimSpace(string(textfile.Decode(text))), "\n")
 	if err == nil && token == "" {
@@ -43,11 +50,13 @@ func untilInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte,
 		text []byte
 		err  error
 	}
+
 	done := make(chan result, 1)
 	go func() {
 		text, err := read()
-		done <- result{text, err}
+		done <- result{text: text, err: err}
 	}()
+
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -56,6 +65,7 @@ func untilInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte,
 	}
 }
 
+// askApproval returns nil only for a typed yes.
 func (a *app) askApproval(ctx context.Context, state model.StateName) error {
 	_, _ = fmt.Fprintf(a.Err, "\nApply this plan to %s? Only 'yes' will be accepted: ", state)
 

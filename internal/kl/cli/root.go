@@ -32,8 +32,13 @@ var errHasChanges = errors.New("the plan has changes")
 // app is what every command shares: the streams and the global flags.
 type app struct {
 	ui.Streams
-	chdir, state, server, caCert string
-	json, noColor                bool
+
+	chdir   string
+	state   string
+	server  string
+	caCert  string
+	json    bool
+	noColor bool
 }
 
 // Main runs kl and returns its exit code.
@@ -41,14 +46,20 @@ func Main(args []string, streams ui.Streams) int {
 	// Later signals are swallowed: kl must live to see the binary save, and to remove its scratch directory.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
+
 	// Most of what kl allocates is the parsed configuration, which it keeps to the end.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
+
 	a := &app{Streams: streams}
 	root := a.newRoot()
 	root.SetArgs(withDoubleDashes(root, args))
-	err := root.ExecuteContext(ctx)
+	return a.report(ctx, root.ExecuteContext(ctx))
+}
+
+// report prints what a command's error has not said yet, and returns the exit code for it.
+func (a *app) report(ctx context.Context, err error) int {
 	if failure, ok := errors.AsType[*runner.Failure](err); ok {
 		_, _ = a.binaryOutput().Write(failure.Text)
 		_, _ = a.Err.Write(failure.Diagnostics)
@@ -57,6 +68,7 @@ func Main(args []string, streams ui.Streams) int {
 	if refusal, ok := errors.AsType[*plan.Refusal](err); ok {
 		a.printReason(refusal.Reason)
 	}
+
 	switch {
 	case err == nil:
 		return 0
@@ -90,6 +102,7 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 	}
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
+
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.chdir, "chdir", "", "work in this root module instead of the current directory")
 	flags.StringVar(&a.state, "state", "", "the state's URL, or ENVIRONMENT/NAME (KL_STATE_URL)")
@@ -97,6 +110,7 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 	flags.StringVar(&a.caCert, "ca-cert", "", "file with the authority (PEM) of the server's certificate (KL_CA_CERT)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVar(&a.noColor, "no-color", false, "no colours (NO_COLOR)")
+
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -118,9 +132,16 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 
 // parent is a command that only holds others. Its examples are their first ones.
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+
 	// A forgotten command is then reported, rather than the flags that only it knows.
 	cmd.FParseErrWhitelist.UnknownFlags = true
+
 	var examples []string
 	for _, child := range children {
 		first, _, _ := strings.Cut(child.Example, "\n")
@@ -150,6 +171,7 @@ func (a *app) confirm(err error, format string, args ...any) error {
 	}{true}, err, func() { a.Printf(format, args...) })
 }
 
+// table prints a row for each item, under the words of header.
 func table[T any](a *app, header string, items []T, row func(T) []string) {
 	rows := make([][]string, len(items))
 	for i, item := range items {

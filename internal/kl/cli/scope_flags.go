@@ -28,10 +28,13 @@ type scopeFlags struct {
 	// binaryOptions are the options that the binaries have too, in the order in which they were typed.
 	// The invocation merges them with TF_CLI_ARGS*.
 	binaryOptions []string
+
+	set *pflag.FlagSet
 }
 
 func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
+	f.set = flags
 
 	flags.StringArrayVarP(&f.options.Files, "file", "f", nil, "select a file or directory; may be repeated")
 	flags.StringArrayVar(&f.targets, "target", nil, "select a resource or module by address; may be repeated")
@@ -127,6 +130,8 @@ func (f *scopeFlags) planOptions(moreFiles []string) (options plan.Options, err 
 	case slices.Contains(options.Files, ""):
 		// An unset shell variable must never widen a plan to everything.
 		return plan.Options{}, errors.New("nothing is selected by an empty -f; name a file")
+	case f.set.Changed("changed-since") && options.ChangedSince == "":
+		return plan.Options{}, errors.New("nothing is selected by an empty --changed-since; name a git ref")
 	case !options.Selects() && !options.Full:
 		return plan.Options{}, errors.New("nothing is selected; name a file with -f, or use --target, --changed-since or --full")
 	case options.Destroy && len(options.Replace) > 0:

@@ -51,6 +51,7 @@ func TestBadCommandLinesAreRefusedBeforeAnythingIsRead(t *testing.T) {
 	for line, want := range map[string]string{
 		"plan a.tf":                         "select a file with -f",
 		"plan --file=":                      "empty -f",
+		"plan --changed-since=":             "empty --changed-since",
 		"plan --target a":                   `"a"`,
 		"plan -destroy -replace a.b":        "exclude each other",
 		"plan --full --fail-on new_state":   "no reason code",
