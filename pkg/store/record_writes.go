@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"kld/internal/kld/keyindex"
 	"kld/pkg/addr"
+	"kld/pkg/keyindex"
 	"kld/pkg/model"
 )
 

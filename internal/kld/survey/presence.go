@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"kld/internal/kld/keyindex"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
+	"kld/pkg/keyindex"
 )
 
 // Finder tells what a graph holds at an address with keys. It indexes each module and block when it

@@ -5,9 +5,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"kld/internal/kld/keyindex"
 	"kld/internal/testkit/must"
 	"kld/pkg/addr"
+	"kld/pkg/keyindex"
 )
 
 var anyKeys = rapid.SliceOfN(rapid.SampledFrom([]addr.Key{
