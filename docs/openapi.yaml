@@ -545,12 +545,21 @@ components:
         lock: {$ref: "#/components/schemas/HeldLock"}
         applies: {type: array, items: {$ref: "#/components/schemas/Apply"}}
         recoveries: {type: array, items: {$ref: "#/components/schemas/Recovery"}}
+    Keys:
+      type: array
+      description: Narrows module calls and resources to some of their for_each keys, at most 100,000 in all.
+      items:
+        type: object
+        properties:
+          of: {type: string, description: "A module call or a resource, without any key."}
+          keys: {type: array, items: {type: string}}
     ClosureRequest:
       type: object
       properties:
         addresses: {type: array, items: {type: string}}
         direction: {type: string, enum: [dependencies, dependents, both]}
         exclude: {type: array, items: {type: string}}
+        keys: {$ref: "#/components/schemas/Keys"}
         depth: {type: integer}
         limit: {type: integer}
         brief: {type: boolean}
@@ -572,6 +581,7 @@ components:
         missing: {type: array, items: {type: string}}
         blocks: {type: array, items: {$ref: "#/components/schemas/ClosureBlock"}}
         omitted: {type: integer}
+        narrowed: {type: boolean, description: The request had keys and they were heeded.}
     Slice:
       type: object
       allOf: [{$ref: "#/components/schemas/Closure"}]
@@ -602,7 +612,7 @@ components:
         head: {$ref: "#/components/schemas/Version"}
         orphans: {type: array, items: {type: string}}
         orphan_outputs: {type: array, items: {type: string}}
-        unfinished: {type: array, items: {type: object, properties: {id: {type: string}, writes: {$ref: "#/components/schemas/Selection"}}}}
+        unfinished: {type: array, items: {type: object, properties: {id: {type: string}, writes: {$ref: "#/components/schemas/Selection"}, keys: {$ref: "#/components/schemas/Keys"}}}}
         origins: {type: array, items: {$ref: "#/components/schemas/Origin"}}
     Presence:
       type: object
@@ -673,6 +683,7 @@ components:
         serial: {type: integer}
         writes: {$ref: "#/components/schemas/Selection"}
         reads: {$ref: "#/components/schemas/Selection"}
+        keys: {$ref: "#/components/schemas/Keys"}
         checks: {type: array, items: {type: string}}
         who: {type: string}
         token_hash: {type: string}
@@ -680,6 +691,7 @@ components:
       type: object
       properties:
         lease_seconds: {type: number}
+        narrowed: {type: boolean, description: The apply has begun with the keys of its request.}
     FinishApply:
       type: object
       properties:
@@ -702,6 +714,7 @@ components:
         ended_at: {type: string}
         exclusive: {type: integer}
         shared: {type: integer}
+        keys: {$ref: "#/components/schemas/Keys"}
     Applies:
       type: object
       properties:

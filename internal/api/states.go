@@ -155,6 +155,8 @@ type BeginApply struct {
 // Lease says how long the reservations of an apply last without a heartbeat.
 type Lease struct {
 	Seconds float64 `json:"lease_seconds"`
+	// Narrowed confirms, when an apply begins, that the keys of its claim were heeded. An older kld ignores them.
+	Narrowed bool `json:"narrowed,omitempty"`
 }
 
 // FinishApply reports how an apply ended.

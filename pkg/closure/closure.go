@@ -2,6 +2,7 @@ package closure
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"kld/pkg/addr"
@@ -129,12 +130,27 @@ func (w *walk) start(v id, target addr.Target) (matched bool) {
 		return matched
 	}
 
-	matched = slices.ContainsFunc(vertex.resources, target.Matches)
+	matched = matchesAny(target, vertex.resources)
 	if matched && w.s.seen[v] != w.s.stamp {
 		w.s.seen[v] = w.s.stamp
 		w.s.starts = append(w.s.starts, v)
 	}
 	return matched
+}
+
+// matchesAny reports whether target matches one of a block's resources. They nearly always come
+// in the order of their text, so a search finds one key among thousands before all are tried.
+func matchesAny(target addr.Target, resources []addr.Resource) bool {
+	if target.Keyed() {
+		byText := func(resource addr.Resource, text string) int { return strings.Compare(resource.String(), text) }
+		at, _ := slices.BinarySearchFunc(resources, target.String(), byText)
+
+		// A module sorts just before its resources, and an instance just after its resource.
+		if slices.ContainsFunc(resources[max(at-1, 0):min(at+1, len(resources))], target.Matches) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(resources, target.Matches)
 }
 
 // run searches breadth first from the starts, in one direction.

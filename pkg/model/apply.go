@@ -77,6 +77,8 @@ type Apply struct {
 	EndedAt   *time.Time `json:"ended_at,omitempty"`
 	Exclusive int        `json:"exclusive"`
 	Shared    int        `json:"shared"`
+	// Keys narrow the blocks that it has reserved.
+	Keys slice.Keys `json:"keys,omitempty"`
 	// Unsettled says why a settlement did not reach the record. Only the reply to the report of a success has it.
 	Unsettled string `json:"unsettled,omitempty" db:"-"`
 	// Number orders the applies of a state.

@@ -48,6 +48,7 @@ const (
 	CodeStaleSerial  = "stale_serial"
 	CodeStalePlan    = "stale_plan"
 	CodePageTooLarge = "page_too_large"
+	CodeKeysIgnored  = "keys_ignored"
 )
 
 // Errorf returns an Error with a formatted message.

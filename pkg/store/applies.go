@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"kld/pkg/model"
+	"kld/pkg/slice"
 	"kld/pkg/statefile"
 )
 
@@ -70,8 +71,11 @@ func (s *Store) BeginApply(ctx context.Context, name model.StateName, start Appl
 // hasBegun reports whether start repeats a request that has succeeded. A second apply of the
 // same plan has another secret, and is an error.
 func hasBegun(ctx context.Context, q querier, start ApplyStart) (bool, error) {
-	var secretHash []byte
-	err := q.QueryRow(ctx, `SELECT secret_hash FROM kld.applies WHERE id = $1`, start.ID).Scan(&secretHash)
+	var (
+		secretHash []byte
+		keys       slice.Keys
+	)
+	err := q.QueryRow(ctx, `SELECT secret_hash, keys FROM kld.applies WHERE id = $1`, start.ID).Scan(&secretHash, &keys)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return false, nil
@@ -79,6 +83,10 @@ func hasBegun(ctx context.Context, q querier, start ApplyStart) (bool, error) {
 		return false, err
 	case !bytes.Equal(secretHash, start.SecretHash):
 		return false, model.Errorf(model.Conflict, "already_applied", "this plan was applied already, as %s; plan again", start.ID)
+	case len(start.Keys) > 0 && len(keys) == 0:
+		// An older replica took the first request and dropped the keys. This reply must not say that they hold.
+		return false, model.Errorf(model.Conflict, model.CodeKeysIgnored,
+			"the apply was begun by a kld that is too old to reserve by key; upgrade every replica, and plan again")
 	}
 	return true, nil
 }
@@ -106,8 +114,8 @@ const upsertLease = `
 func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start ApplyStart) error {
 	var batch pgx.Batch
 	batch.Queue(`
-		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, planned_version, slice_serial)
-		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @planned, @slice_serial)`,
+		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, planned_version, slice_serial, keys)
+		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @planned, @slice_serial, @keys)`,
 		pgx.StrictNamedArgs{
 			"id":           start.ID,
 			"state_id":     state.StateID,
@@ -121,6 +129,7 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 			"base_version": state.Number,
 			"planned":      plannedVersion(state, start.Claim),
 			"slice_serial": start.Serial,
+			"keys":         start.Keys,
 		})
 
 	reserved := reservationsOf(start.Claim).columns()
@@ -128,6 +137,9 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 		INSERT INTO kld.reservations (apply_id, output, name, exclusive)
 		SELECT $1, * FROM unnest($2::bool[], $3::text[], $4::bool[])`,
 		start.ID, reserved.output, reserved.name, reserved.exclusive)
+	if len(start.Keys) > 0 {
+		batch.Queue(`INSERT INTO kld.reservations (apply_id, output, name, exclusive) VALUES ($1, false, $2, false)`, start.ID, keysMarker)
+	}
 
 	// Expired leases are swept here, so that no background job is needed.
 	batch.Queue(`DELETE FROM kld.leases WHERE state_id = $1 AND expires_at < clock_timestamp()`, state.StateID)
@@ -138,7 +150,7 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 
 // selectApplies gives the columns of a model.Apply. A WHERE clause on "a" follows it.
 const selectApplies = `
-	SELECT a.id, a.number, a.actor, a.who, a.mode, a.scope,
+	SELECT a.id, a.number, a.actor, a.who, a.mode, a.scope, a.keys,
 		coalesce(
 			ended.event,
 			(SELECT 'running' FROM kld.leases WHERE apply_id = a.id AND expires_at > clock_timestamp()),
@@ -155,7 +167,7 @@ const selectApplies = `
 		ORDER BY number DESC LIMIT 1) ended ON true
 	CROSS JOIN LATERAL (
 		SELECT count(*) FILTER (WHERE exclusive) AS exclusive, count(*) FILTER (WHERE NOT exclusive) AS shared
-		FROM kld.reservations WHERE apply_id = a.id) held`
+		FROM kld.reservations WHERE apply_id = a.id AND ` + isNoMarker + `) held`
 
 // runningApplies lists the applies that have a live lease, oldest first.
 func runningApplies(ctx context.Context, q querier, stateID int64) ([]model.Apply, error) {

@@ -17,6 +17,8 @@
 //   - A scoped apply takes no lock. It reserves the blocks and outputs that it writes (exclusively)
 //     and reads (shared), for as long as its lease lasts. The binary works on a slice of the state,
 //     and each save of that slice is merged into the trunk, which is the whole state.
+//   - Keys narrow the blocks of a slice or an apply to some keys of a for_each. The instances that
+//     they leave in are held, and the others are siblings.
 //   - A recovery is a file that the store had to refuse, and has kept so that no write is lost.
 //   - The record holds a fingerprint of each part of the configuration that an apply has settled.
 //     Every commit voids the fingerprints that it makes untrue.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/google/uuid"
@@ -81,6 +82,33 @@ func (e Edit) touched() slice.Selection {
 	return touched
 }
 
+// keys returns the narrowest keys that hold all that an edit changes.
+func (e Edit) keys() slice.Keys {
+	var changed []addr.Instance
+
+	for _, edit := range e.Resources {
+		address := edit.After.Addr
+
+		// Without a key, an instance stands for all that share the header.
+		if edit.Before.Header != nil && !slices.Equal(edit.Before.Header, edit.After.Header) && len(edit.After.Objects) > 0 {
+			changed = append(changed, addr.Instance{Resource: address})
+			continue
+		}
+
+		sums := map[addr.Key]digest{}
+		for _, object := range slices.Concat(edit.Before.Objects, edit.After.Objects) {
+			sums[object.Key] = sums[object.Key].xor(objectDigest(address, object))
+		}
+		for key, sum := range sums {
+			if sum != (digest{}) {
+				changed = append(changed, addr.Instance{Resource: address, Key: key})
+			}
+		}
+	}
+
+	return slice.KeysOf(changed)
+}
+
 // requireCurrent checks that the edit means on parent what it meant on its base.
 func (e Edit) requireCurrent(ctx context.Context, q querier, parent model.Snapshot) error {
 	if parent.Commit == e.Base.Commit && parent.Deleted == e.Base.Deleted {
@@ -116,7 +144,7 @@ func (c *commit) editWhole(ctx context.Context, edit Edit) error {
 }
 
 func (c *commit) editParts(ctx context.Context, edit Edit) error {
-	if err := requireFree(ctx, c.tx, c.parent, uuid.Nil, reservations{writes: edit.touched()}); err != nil {
+	if err := requireFree(ctx, c.tx, c.parent, uuid.Nil, reservations{writes: edit.touched(), keys: edit.keys()}); err != nil {
 		return err
 	}
 	if err := c.inheritHeader(ctx); err != nil {
@@ -209,18 +237,32 @@ func objectsOf(resource addr.Resource, objects []statefile.Object) rowScope {
 func (w *rowWriter) dependenciesAfter(ctx context.Context, edit ResourceEdit, old []string) ([]string, error) {
 	before := texts(edit.Before.Dependencies())
 	after := texts(edit.After.Dependencies())
-	losesOne := slices.ContainsFunc(before, func(dependency string) bool { return !slices.Contains(after, dependency) })
-	if !losesOne {
-		return distinct(slices.Concat(old, after)), nil
+	lost := slices.DeleteFunc(before, func(dependency string) bool { return slices.Contains(after, dependency) })
+
+	// Only if one is lost must the other instances be asked whether they still have it.
+	// They nearly always share their dependencies, so a few of them can answer for all.
+	const few = 10
+	if len(lost) > 0 {
+		sampled, err := w.liveDependencies(ctx, edit.After.Addr, few)
+		if err != nil {
+			return nil, err
+		}
+		lost = slices.DeleteFunc(lost, func(dependency string) bool { return slices.Contains(sampled, dependency) })
 	}
 
-	// Only now must the other instances be asked whether they still have it.
-	address := edit.After.Addr
+	if len(lost) > 0 {
+		return w.liveDependencies(ctx, edit.After.Addr, math.MaxInt64)
+	}
+	return distinct(slices.Concat(old, after)), nil
+}
+
+// liveDependencies returns the dependencies of the live objects of a resource, of which it reads at most limit.
+func (w *rowWriter) liveDependencies(ctx context.Context, resource addr.Resource, limit int64) ([]string, error) {
 	objects, err := collect(ctx, w.tx, pgx.RowToStructByNameLax[statefile.Object],
-		`SELECT body FROM kld.instances WHERE `+liveInResource,
-		w.stateID, address.Block().String(), moduleKey(address))
+		`SELECT body FROM kld.instances WHERE `+liveInResource+` LIMIT $4`,
+		w.stateID, resource.Block().String(), moduleKey(resource), limit)
 	if err != nil {
 		return nil, err
 	}
-	return texts(statefile.Resource{Addr: address, Objects: objects}.Dependencies()), nil
+	return texts(statefile.Resource{Addr: resource, Objects: objects}.Dependencies()), nil
 }

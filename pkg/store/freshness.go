@@ -34,7 +34,7 @@ func requireFresh(ctx context.Context, q querier, state model.Snapshot, claim mo
 		return nil // nothing has happened since the plan
 	}
 
-	changed, err := firstDifference(ctx, q, state.StateID, claim.Version, state.Number, reservationsOf(claim).all())
+	changed, err := firstHeldDifference(ctx, q, state.StateID, claim.Version, state.Number, reservationsOf(claim).all(), claim.Keys)
 	if err != nil {
 		return err
 	}
@@ -46,54 +46,6 @@ func requireFresh(ctx context.Context, q querier, state model.Snapshot, claim mo
 
 func stalePlan(format string, args ...any) error {
 	return model.Errorf(model.Conflict, model.CodeStalePlan, "the plan is stale: "+format+"; plan again", args...)
-}
-
-// selectNewDependent finds something that has come to depend, since version $2, on one of the blocks $3.
-//
-// The first half looks at the resources written since then. It is fenced, and repeats "> 1", so as to
-// use the index of recent writes. Outputs record no dependencies, so the second half counts an output,
-// other than $4, if an apply that had reserved the block has written it.
-const selectNewDependent = `
-	SELECT d.block, r.address AS dependent
-	FROM (SELECT * FROM kld.resources WHERE state_id = $1 AND from_version > 1 AND from_version > $2 OFFSET 0) r
-	CROSS JOIN unnest(r.dependencies) d (block)
-	WHERE r.to_version IS NULL
-		AND d.block IN (SELECT unnest($3::text[]))
-		AND NOT EXISTS (
-			SELECT FROM kld.resources_at($1, $2) old
-			WHERE old.block = r.block AND old.module_key = r.module_key AND d.block = ANY (old.dependencies)
-			OFFSET 0)
-
-	UNION ALL
-
-	SELECT read.name, 'output.' || written.name
-	FROM (SELECT DISTINCT apply_id FROM kld.versions WHERE state_id = $1 AND version > $2) v
-	CROSS JOIN LATERAL (
-		SELECT name FROM kld.reservations
-		WHERE apply_id = v.apply_id AND output AND exclusive AND name <> ALL ($4::text[]) LIMIT 1) written
-	CROSS JOIN LATERAL (
-		SELECT name FROM kld.reservations
-		WHERE apply_id = v.apply_id AND NOT output AND name = ANY ($3) LIMIT 1) read
-
-	LIMIT 1`
-
-// requireNoNewDependent checks that nothing has come to depend on a block that a plan changes.
-// The plan could not have carried its change on to that dependent.
-func requireNoNewDependent(ctx context.Context, q querier, state model.Snapshot, claim model.Claim) error {
-	type edge struct {
-		Block     string
-		Dependent string
-	}
-
-	knownOutputs := orEmpty(reservationsOf(claim).all().Outputs)
-	gained, err := one[edge](ctx, q, selectNewDependent, state.StateID, claim.Version, texts(claim.Writes.Blocks), knownOutputs)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return stalePlan("%s has gained the dependent %s since version %d", gained.Block, gained.Dependent, claim.Version)
 }
 
 // requireUntouched checks, while an apply runs, that nobody else holds or has changed what it
@@ -120,12 +72,12 @@ func requireUntouched(ctx context.Context, q querier, state model.Snapshot, appl
 	}
 
 	// What it writes must be as it last left it, and what it reads as it first found it.
-	changed, err := firstDifference(ctx, q, state.StateID, last.Number, state.Number, relied.writes)
+	changed, err := firstHeldDifference(ctx, q, state.StateID, last.Number, state.Number, relied.writes, relied.keys)
 	if err != nil {
 		return err
 	}
 	if changed == "" {
-		changed, err = firstDifference(ctx, q, state.StateID, apply.Base, state.Number, relied.reads)
+		changed, err = firstHeldDifference(ctx, q, state.StateID, apply.Base, state.Number, relied.reads, relied.keys)
 		if err != nil {
 			return err
 		}

@@ -80,6 +80,7 @@ func storedClaim(ctx context.Context, tx pgx.Tx, id uuid.UUID) (claim model.Clai
 	reserved, err := readReservations(ctx, tx, id)
 	claim.Writes = reserved.writes
 	claim.Reads = reserved.reads
+	claim.Keys = reserved.keys
 	return claim, err
 }
 

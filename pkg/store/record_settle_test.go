@@ -58,6 +58,18 @@ func TestAScopedApplyVoidsFirstAndSettlesLast(t *testing.T) {
 			r.begin(r.planKey("a"))
 			r.requireVoid(verdicts{inA: byApply, "module.m.t.svc": byApply, `module.m.t.svc["own"]`: byApply})
 		},
+		"applies of two keys both settle": func(r *recorded) {
+			r.replace(inA, inB)
+			first := r.begin(r.planKey("a"))
+			second := r.begin(r.planKey("b"))
+			r.save(first, contents{inA: object(1, 0)})
+			r.save(second, contents{inB: object(1, 0)})
+
+			must.Equal(r.t, r.settle(first, r.settlement(inA)), "")
+			r.requireRecord(verdicts{inA: "", inB: byApply})
+			must.Equal(r.t, r.settle(second, r.settlement(inB)), "")
+			r.requireRecord(verdicts{inA: "", inB: ""})
+		},
 		"a resource's own keys do too": func(r *recorded) {
 			r.replace(inA, `module.m["a"].t.svc["p"]`, `module.m["a"].t.svc["q"]`, `module.m.t.svc["p"]`, `module.m.t.svc["q"]`)
 			claim := r.plan(model.Reduced, "module.m.t.svc")

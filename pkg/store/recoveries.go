@@ -113,6 +113,8 @@ type Kept struct {
 	Base int64
 	// Writes and Reads are the reservations of its apply, if it is a slice.
 	Writes, Reads slice.Selection
+	// Keys narrow the blocks of both.
+	Keys slice.Keys
 }
 
 // Kept returns a recovery, settled or not.
@@ -160,6 +162,7 @@ func readKept(ctx context.Context, q querier, name model.StateName, id uuid.UUID
 	kept.Base = lastVersion(apply)
 	kept.Writes = reserved.writes
 	kept.Reads = reserved.reads
+	kept.Keys = reserved.keys
 	return kept, nil
 }
 

@@ -2,11 +2,8 @@ package store
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -19,10 +16,20 @@ import (
 type reservations struct {
 	writes slice.Selection
 	reads  slice.Selection
+	// keys narrow the blocks of both to some of their instances.
+	keys slice.Keys
 }
 
+// keysMarker is reserved, as if it were a block, by every apply that has keys. It is for a kld from before
+// keys that still runs on the database, and takes each reservation for a whole block. That is safe for
+// conflicts, but its saves and recoveries would delete the other keys. This name is no address, so they fail.
+const keysMarker = "(this apply is narrowed by key; upgrade kld)"
+
+// isNoMarker is the condition on kld.reservations that leaves it out.
+const isNoMarker = `(output OR name <> '` + keysMarker + `')`
+
 func reservationsOf(claim model.Claim) reservations {
-	return reservations{writes: claim.Writes, reads: claim.Reads}
+	return reservations{writes: claim.Writes, reads: claim.Reads, keys: claim.Keys}
 }
 
 // all returns what is written or read.
@@ -76,8 +83,13 @@ func readReservations(ctx context.Context, q querier, apply uuid.UUID) (reservat
 		reserved reservations
 		row      reservationRow
 	)
-	rows := query(ctx, q, `SELECT output, name, exclusive FROM kld.reservations WHERE apply_id = $1`, apply)
-	err := each(rows, []any{&row.Output, &row.Name, &row.Exclusive}, func() error {
+	err := q.QueryRow(ctx, `SELECT keys FROM kld.applies WHERE id = $1`, apply).Scan(&reserved.keys)
+	if err != nil {
+		return reservations{}, err
+	}
+
+	rows := query(ctx, q, `SELECT output, name, exclusive FROM kld.reservations WHERE apply_id = $1 AND `+isNoMarker, apply)
+	err = each(rows, []any{&row.Output, &row.Name, &row.Exclusive}, func() error {
 		selection := &reserved.reads
 		if row.Exclusive {
 			selection = &reserved.writes
@@ -95,58 +107,4 @@ func readReservations(ctx context.Context, q querier, apply uuid.UUID) (reservat
 		return nil
 	})
 	return reserved, err
-}
-
-// selectConflict finds a reservation of another running apply that excludes one of the wanted ones.
-// The fences make it start from the few live leases, and look up each wanted name under each.
-const selectConflict = `
-	SELECT a.id AS apply_id, a.actor, a.who, a.created_at AS since, held.exclusive,
-		CASE WHEN wanted.output THEN 'output.' ELSE '' END || wanted.name AS name
-	FROM (
-		SELECT apply_id FROM kld.leases
-		WHERE state_id = $1 AND apply_id <> $2 AND expires_at > clock_timestamp()
-		OFFSET 0) lease
-	CROSS JOIN LATERAL (SELECT * FROM kld.applies WHERE id = lease.apply_id OFFSET 0) a
-	CROSS JOIN unnest($3::bool[], $4::text[], $5::bool[]) wanted (output, name, exclusive)
-	CROSS JOIN LATERAL (
-		SELECT exclusive FROM kld.reservations
-		WHERE apply_id = lease.apply_id AND output = wanted.output AND name = wanted.name
-		OFFSET 0) held
-	WHERE held.exclusive OR wanted.exclusive
-	LIMIT 1`
-
-type conflictRow struct {
-	ApplyID   uuid.UUID
-	Actor     string
-	Who       string
-	Since     time.Time
-	Exclusive bool
-	Name      string
-}
-
-// requireFree checks that no lock, and no live reservation of an apply other than self, is in the way.
-func requireFree(ctx context.Context, q querier, state model.Snapshot, self uuid.UUID, wanted reservations) error {
-	lock, err := heldLock(ctx, q, state.StateID)
-	if err != nil {
-		return err
-	}
-	if lock != nil {
-		return lockedBy(state, lock)
-	}
-
-	columns := wanted.columns()
-	conflict, err := one[conflictRow](ctx, q, selectConflict, state.StateID, self, columns.output, columns.name, columns.exclusive)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-
-	use := "read"
-	if conflict.Exclusive {
-		use = "changed"
-	}
-	return model.Errorf(model.Locked, model.CodeReserved, "%s is being %s by the apply %s of %s (%s) since %s",
-		conflict.Name, use, conflict.ApplyID, conflict.Actor, conflict.Who, conflict.Since.UTC().Format(time.RFC3339))
 }

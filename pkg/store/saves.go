@@ -47,7 +47,7 @@ func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UU
 		return nil, err
 	}
 
-	file, err := s.ReadPart(ctx, base, reserved.all())
+	file, err := s.ReadPartByKeys(ctx, base, reserved.all(), reserved.keys)
 	if err != nil {
 		return nil, err
 	}
@@ -105,41 +105,49 @@ type saveTerms struct {
 	Overtaken bool
 }
 
+// trunkDelta is a delta, with what it does to the rows of the head's resources.
+type trunkDelta struct {
+	slice.Delta
+	resources resourceChanges
+}
+
 // deltaOf returns what a save changes in the trunk, or the reason why it cannot be merged.
-func deltaOf(ctx context.Context, q querier, state model.Snapshot, apply model.Apply, save *statefile.File, checks []string, caller model.Caller) (slice.Delta, error) {
+func deltaOf(ctx context.Context, q querier, state model.Snapshot, apply model.Apply, save *statefile.File, checks []string, caller model.Caller) (trunkDelta, error) {
 	if caller.Revoked || apply.Mode == model.Full {
-		return slice.Delta{}, model.Errorf(model.Forbidden, "forbidden", "%s may not save a slice of %s", apply.Actor, state.StateName)
+		return trunkDelta{}, model.Errorf(model.Forbidden, "forbidden", "%s may not save a slice of %s", apply.Actor, state.StateName)
 	}
 
 	reserved, err := readReservations(ctx, q, apply.ID)
 	if err != nil {
-		return slice.Delta{}, err
+		return trunkDelta{}, err
 	}
 	// What it read no longer matters: the resources exist, and their record must land.
-	if err := requireUntouched(ctx, q, state, apply, reservations{writes: reserved.writes}); err != nil {
-		return slice.Delta{}, err
+	if err := requireUntouched(ctx, q, state, apply, reservations{writes: reserved.writes, keys: reserved.keys}); err != nil {
+		return trunkDelta{}, err
 	}
 
-	delta, err := slice.NewDelta(save, reserved.writes, reserved.reads, checks)
+	delta, err := slice.NewKeyedDelta(save, reserved.writes, reserved.reads, checks, reserved.keys)
 	if err != nil {
-		return slice.Delta{}, model.Errorf(model.Conflict, "outside_reservation", "%v", err)
+		return trunkDelta{}, model.Errorf(model.Conflict, "outside_reservation", "%v", err)
 	}
-	return delta, nil
+
+	resources, err := changesOf(ctx, q, state, delta)
+	return trunkDelta{Delta: delta, resources: resources}, err
 }
 
 // commitDelta makes a version of a delta, unless the delta changes nothing.
-func commitDelta(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply, delta slice.Delta) error {
+func commitDelta(ctx context.Context, tx pgx.Tx, state model.Snapshot, apply model.Apply, delta trunkDelta) error {
 	c := newCommit(tx, state, model.KindApply, apply.Actor)
 	c.apply = &apply.ID
 	c.note = "by apply " + apply.ID.String()
 
-	if err := c.syncResources(ctx, delta.Content.Resources, resourcesOf(delta.Blocks)); err != nil {
+	if err := c.changeResources(ctx, delta.resources); err != nil {
 		return err
 	}
 	if err := c.syncNamedEntries(ctx, outputEntry, delta.Content.Outputs, delta.Outputs); err != nil {
 		return err
 	}
-	if err := c.syncNamedEntries(ctx, checkEntry, delta.Content.Checks, delta.Checks); err != nil {
+	if err := c.changeChecks(ctx, delta.Delta); err != nil {
 		return err
 	}
 	if !c.changed {

@@ -44,7 +44,7 @@ func (s *Store) Unfinished(ctx context.Context, stateID int64) ([]model.Unfinish
 			if err != nil {
 				return err
 			}
-			found = append(found, model.Unfinished{ID: id, Writes: reserved.writes})
+			found = append(found, model.Unfinished{ID: id, Writes: reserved.writes, Keys: reserved.keys})
 		}
 		return nil
 	})

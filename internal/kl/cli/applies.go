@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -12,6 +13,7 @@ import (
 	"kld/internal/kl/client"
 	"kld/internal/ui"
 	"kld/pkg/model"
+	"kld/pkg/slice"
 )
 
 // newApplies makes `kl applies`, which does the same as `kl applies list`.
@@ -61,7 +63,7 @@ func (a *app) newAppliesAbort() *cobra.Command {
 }
 
 func (a *app) printApplies(applies []model.Apply) {
-	table(a, "id started actor who mode outcome writes reads versions scope", applies, func(apply model.Apply) []string {
+	table(a, "id started actor who mode outcome writes reads versions scope keys", applies, func(apply model.Apply) []string {
 		return []string{
 			apply.ID.String(),
 			ui.Time(apply.StartedAt),
@@ -73,6 +75,22 @@ func (a *app) printApplies(applies []model.Apply) {
 			ui.Count(apply.Shared),
 			numbers(apply.Versions),
 			shorten(strings.Join(apply.Scope, " ")),
+			briefKeys(apply.Keys),
 		}
 	})
+}
+
+// briefKeys names the first few keys of each narrowing, as in module.service["a", "b"].
+func briefKeys(keys slice.Keys) string {
+	const shown = 3
+
+	parts := make([]string, len(keys))
+	for i, narrowing := range keys {
+		quoted := make([]string, len(narrowing.Keys))
+		for j, key := range narrowing.Keys {
+			quoted[j] = strconv.Quote(key)
+		}
+		parts[i] = narrowing.Of.String() + "[" + ui.Some(quoted, shown) + "]"
+	}
+	return shorten(strings.Join(parts, " "))
 }

@@ -17,6 +17,17 @@ import (
 // BeginApply takes the reservations of a plan. They last for the lease, unless they are renewed.
 func (s State) BeginApply(ctx context.Context, begin api.BeginApply) (lease time.Duration, err error) {
 	reply, err := post[api.Lease](ctx, s.Client, s.path("applies"), begin)
+	if err == nil && len(begin.Keys) > 0 && !reply.Narrowed {
+		err = errKeysIgnored
+	}
+
+	// The apply has begun with whole blocks, so a save of its slice would delete their other keys.
+	if model.HasCode(err, model.CodeKeysIgnored) {
+		// Should the abort fail, the reservations end with their lease.
+		_, _ = s.FinishApply(context.WithoutCancel(ctx), begin.ID, api.FinishApply{Outcome: model.Aborted})
+		return 0, err
+	}
+
 	return time.Duration(reply.Seconds * float64(time.Second)), err
 }
 

@@ -16,14 +16,26 @@ const (
 	originsPerRequest = 20_000
 )
 
+// errKeysIgnored stands for the reply of a kld that has dropped the keys of a request, as a field that it does not know.
+var errKeysIgnored = model.Errorf(model.Conflict, model.CodeKeysIgnored,
+	"this kld is too old to narrow a slice to some keys of a for_each; upgrade every replica of it")
+
 // Closure returns the blocks that some addresses reach.
 func (s State) Closure(ctx context.Context, query api.ClosureRequest) (api.Closure, error) {
-	return post[api.Closure](ctx, s.Client, s.path("closure"), query)
+	reply, err := post[api.Closure](ctx, s.Client, s.path("closure"), query)
+	if err == nil && len(query.Keys) > 0 && !reply.Narrowed {
+		return api.Closure{}, errKeysIgnored
+	}
+	return reply, err
 }
 
 // Slice returns a closure together with a state file that holds its blocks.
 func (s State) Slice(ctx context.Context, query api.ClosureRequest) (api.Slice, error) {
-	return post[api.Slice](ctx, s.Client, s.path("slice"), query)
+	reply, err := post[api.Slice](ctx, s.Client, s.path("slice"), query)
+	if err == nil && len(query.Keys) > 0 && !reply.Narrowed {
+		return api.Slice{}, errKeysIgnored
+	}
+	return reply, err
 }
 
 // Survey returns what the state holds and a configuration does not declare.

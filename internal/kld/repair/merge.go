@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -85,9 +86,10 @@ func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUI
 		return result, err
 	}
 
+	// The other keys were never in the slice, so that they are missing from the save does not delete them.
 	writable := writablePart(kept)
-	result.saved = slice.Cut(kept.File, writable)
-	result.started, err = s.Store.ReadPart(ctx, base, writable)
+	result.saved = savedPart(kept, writable)
+	result.started, err = s.Store.ReadPartByKeys(ctx, base, writable, kept.Keys)
 	return result, err
 }
 
@@ -107,6 +109,34 @@ func writablePart(kept store.Kept) slice.Selection {
 		}
 	}
 	return writable
+}
+
+// savedPart returns the writable part of a slice as far as its keys hold it, and every managed instance
+// outside those keys. The apply was never given such an instance, so this may be its only record.
+func savedPart(kept store.Kept, writable slice.Selection) *statefile.File {
+	isWritable := map[addr.Block]bool{}
+	for _, block := range writable.Blocks {
+		isWritable[block] = true
+	}
+
+	index := kept.Keys.Index()
+	part := slice.Cut(kept.File, slice.Selection{Outputs: writable.Outputs})
+
+	for _, resource := range kept.File.Resources {
+		block := resource.Addr.Block()
+		filter := index.Filter(block)
+
+		resource.Objects = slices.DeleteFunc(slices.Clone(resource.Objects), func(object statefile.Object) bool {
+			if filter.Holds(addr.Instance{Resource: resource.Addr, Key: object.Key}) {
+				return !isWritable[block]
+			}
+			return block.Mode() != addr.Managed
+		})
+		if len(resource.Objects) > 0 {
+			part.Resources = append(part.Resources, resource)
+		}
+	}
+	return part
 }
 
 func (s Service) proposeMerge(ctx context.Context, head model.Snapshot, kept save, request api.MergeRequest) (proposal, error) {

@@ -35,7 +35,7 @@ func (s *Server) beginApply(r *request) error {
 		return err
 	}
 
-	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds()})
+	return reply(r, api.Lease{Seconds: s.limits.Lease.Seconds(), Narrowed: len(begin.Keys) > 0})
 }
 
 func (r *request) checkBeginApply(begin api.BeginApply) error {
@@ -47,6 +47,13 @@ func (r *request) checkBeginApply(begin api.BeginApply) error {
 	identified := begin.ID != uuid.Nil && len(begin.TokenHash) == sha256.Size
 	if !identified || len(begin.Who) > maxWho || slices.Contains(reserved.Blocks, addr.Block{}) {
 		return badParam(`an apply needs an "id", the SHA-256 of its token, valid addresses and a short "who"`)
+	}
+
+	if begin.Mode == model.Full && len(begin.Keys) > 0 {
+		return badParam(`a full apply takes the whole state, so it cannot have "keys"`)
+	}
+	if err := checkKeys(begin.Keys); err != nil {
+		return err
 	}
 
 	longestList := max(len(reserved.Blocks)+len(reserved.Outputs), len(begin.Checks), len(begin.Scope))

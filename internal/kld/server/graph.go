@@ -13,6 +13,7 @@ import (
 	"kld/pkg/model"
 	"kld/pkg/slice"
 	"kld/pkg/statefile"
+	"kld/pkg/store"
 )
 
 // directions are those that a request may give. None means dependencies.
@@ -44,14 +45,24 @@ func readClosureRequest(r *request) (api.ClosureRequest, error) {
 		return query, badParam("depth and limit cannot be negative")
 	}
 
+	if err := checkKeys(query.Keys); err != nil {
+		return query, err
+	}
+
 	return query, r.checkAddresses(len(query.Addresses) + len(query.Exclude) + len(query.Outputs))
 }
 
-// computeClosure answers a query on the head, and also returns that head.
-func (s *Server) computeClosure(r *request, query api.ClosureRequest) (model.Snapshot, api.Closure, error) {
+// foundClosure is the answer to a query, with the head that it is about and the rows that it holds there.
+type foundClosure struct {
+	body api.Closure
+	head model.Snapshot
+	held store.Held
+}
+
+func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClosure, error) {
 	head, graph, err := s.headGraph(r)
 	if err != nil {
-		return head, api.Closure{}, err
+		return foundClosure{}, err
 	}
 
 	began := time.Now()
@@ -76,7 +87,12 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (model.Sna
 		Missing:   orEmpty(result.Missing),
 		Blocks:    make([]api.ClosureBlock, len(members)),
 		Omitted:   len(result.Members) - len(members),
+		Narrowed:  len(query.Keys) > 0,
 	}
+
+	index := query.Keys.Index()
+	blocks := make([]addr.Block, len(members))
+
 	for i, member := range members {
 		block := api.ClosureBlock{Address: member.Block, Why: api.Requested}
 		if member.Via >= 0 {
@@ -94,11 +110,22 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (model.Sna
 		}
 
 		body.Blocks[i] = block
-		body.Resources = append(body.Resources, member.Resources...)
+		blocks[i] = member.Block
+		if !index.Filter(member.Block).Narrows() {
+			body.Resources = append(body.Resources, member.Resources...)
+		}
 	}
+
+	// The graph knows no instances, and could only find a module's key by trying them all.
+	held, err := s.store.FindHeld(r.ctx, head, blocks, query.Keys)
+	if err != nil {
+		return foundClosure{}, err
+	}
+
+	body.Resources = append(body.Resources, held.Resources()...)
 	slices.SortFunc(body.Resources, addr.Resource.Compare)
 
-	return head, body, nil
+	return foundClosure{body: body, head: head, held: held}, nil
 }
 
 func (s *Server) closure(r *request) error {
@@ -107,11 +134,11 @@ func (s *Server) closure(r *request) error {
 		return err
 	}
 
-	_, body, err := s.computeClosure(r, query)
+	found, err := s.computeClosure(r, query)
 	if err != nil {
 		return err
 	}
-	return reply(r, body)
+	return reply(r, found.body)
 }
 
 func (s *Server) slice(r *request) error {
@@ -123,17 +150,13 @@ func (s *Server) slice(r *request) error {
 	// A slice that was cut short would make a wrong plan.
 	query.Limit = 0
 
-	head, found, err := s.computeClosure(r, query)
+	found, err := s.computeClosure(r, query)
 	if err != nil {
 		return err
 	}
+	head := found.head
 
-	selection := slice.Selection{Outputs: query.Outputs, Blocks: make([]addr.Block, len(found.Blocks))}
-	for i, block := range found.Blocks {
-		selection.Blocks[i] = block.Address
-	}
-
-	file, err := s.readSlice(r, head, selection)
+	file, err := s.readSlice(r, found, query.Outputs)
 	if err != nil {
 		return err
 	}
@@ -150,7 +173,7 @@ func (s *Server) slice(r *request) error {
 	}
 	s.metrics.Sliced(size, head.Size)
 
-	body, err := marshalSlice(api.Slice{Closure: found, Slice: size, Trunk: head.Size}, file)
+	body, err := marshalSlice(api.Slice{Closure: found.body, Slice: size, Trunk: head.Size}, file)
 	if err != nil {
 		return err
 	}
@@ -158,19 +181,19 @@ func (s *Server) slice(r *request) error {
 }
 
 // readSlice first holds memory for the rows, and for their copy in the reply.
-func (s *Server) readSlice(r *request, head model.Snapshot, selection slice.Selection) (*statefile.File, error) {
+func (s *Server) readSlice(r *request, found foundClosure, outputs []string) (*statefile.File, error) {
 	// Measuring a slice costs a query, which a small state is not worth.
-	if head.Bytes >= 8*smallRequest {
-		size, err := s.store.PartBytes(r.ctx, head, selection.Blocks)
+	if found.head.Bytes >= 8*smallRequest {
+		size, err := s.store.PartBytes(r.ctx, found.head, found.held.Whole)
 		if err != nil {
 			return nil, err
 		}
-		if err := r.holdMemory(2 * size); err != nil {
+		if err := r.holdMemory(2 * (size + found.held.Bytes())); err != nil {
 			return nil, err
 		}
 	}
 
-	return s.store.ReadPart(r.ctx, head, selection)
+	return s.store.ReadHeld(r.ctx, found.held, outputs)
 }
 
 // marshalSlice returns the JSON of envelope, with file as its "state". The file is spliced

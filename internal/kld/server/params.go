@@ -11,6 +11,7 @@ import (
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
+	"kld/pkg/slice"
 )
 
 func badParam(format string, args ...any) error {
@@ -35,6 +36,18 @@ func (r *request) checkAddresses(count int) error {
 	limit := r.server.limits.Addresses
 	if count > limit {
 		return model.Errorf(model.TooLarge, "too_many_addresses", "the request names %d addresses, and the limit is %d", count, limit)
+	}
+	return nil
+}
+
+// checkKeys returns an error unless keys are valid and within their limit.
+func checkKeys(keys slice.Keys) error {
+	if count := keys.Count(); count > slice.MaxKeys {
+		return model.Errorf(model.TooLarge, "too_many_keys", "the request names %d keys, and the limit is %d", count, slice.MaxKeys)
+	}
+
+	if err := keys.Validate(); err != nil {
+		return badParam("%v", err)
 	}
 	return nil
 }
