@@ -77,6 +77,17 @@ func TestAScopedApplyVoidsFirstAndSettlesLast(t *testing.T) {
 			r.begin(claim)
 			r.requireVoid(verdicts{inA: byApply, `module.m["a"].t.svc["p"]`: byApply, `module.m.t.svc["p"]`: byApply})
 		},
+		"a save of one key of a resource reaches only that key's readers": func(r *recorded) {
+			r.write(contents{`t.wide["p"]`: object(0, 0), `t.wide["q"]`: object(0, 0)})
+			r.replace(`t.wide["p"]`, `t.wide["q"]`, `t.readsp t.wide["p"]:x`, `t.readsq t.wide["q"]:x`)
+
+			claim := r.plan(model.Reduced, "t.wide")
+			claim.Keys = slice.Keys{{Of: claim.Writes.Blocks[0].Target(), Keys: []string{"p"}}}
+			r.save(r.begin(claim), contents{`t.wide["p"]`: object(1, 0)})
+
+			must.Equal(r.t, r.settle(claim, r.settlement(`t.wide["p"]`)), "")
+			r.requireVoid(verdicts{"t.readsp": byUpstream})
+		},
 		"a tainted object stays void": func(r *recorded) {
 			apply := r.begin(r.plan(model.Reduced, "t.readsx", "t.readsy"))
 			r.save(apply, contents{"t.readsx": `"status":"tainted"`})
