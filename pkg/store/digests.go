@@ -63,13 +63,13 @@ func resourceDigest(resource statefile.Resource) digest {
 
 // resourceDigests returns the digest of each resource. It uses all cores for a large state.
 func resourceDigests(resources []statefile.Resource) []digest {
-	const resourcesPerTask = 256
+	const leastPerTask = 256
+	perTask := max(leastPerTask, len(resources)/runtime.GOMAXPROCS(0)+1)
 
 	digests := make([]digest, len(resources))
 	var tasks errgroup.Group
-	tasks.SetLimit(runtime.GOMAXPROCS(0))
-	for start := 0; start < len(resources); start += resourcesPerTask {
-		end := min(start+resourcesPerTask, len(resources))
+	for start := 0; start < len(resources); start += perTask {
+		end := min(start+perTask, len(resources))
 		tasks.Go(func() error {
 			for i := start; i < end; i++ {
 				digests[i] = resourceDigest(resources[i])
