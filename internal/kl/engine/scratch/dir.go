@@ -19,27 +19,40 @@ type Dir struct {
 
 // New makes a scratch directory, and clears away those of runs that were killed.
 func New() (Dir, error) {
-	host, _ := os.Hostname() // it only keeps machines that share a directory apart
-	prefix := "kl-" + strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return -1
-	}, strings.ToLower(host)) + "-"
+	prefix := machinePrefix()
 	sweep(prefix)
+
 	path, err := os.MkdirTemp("", fmt.Sprintf("%s%d-", prefix, os.Getpid()))
 	if err != nil {
 		return Dir{}, err
 	}
-	if path, err = filepath.Abs(path); err == nil {
-		path, err = filepath.EvalSymlinks(path)
+	path, err = filepath.Abs(path)
+	if err != nil {
+		return Dir{}, err
 	}
-	return Dir{path}, err
+
+	// The binary reports its directory without links, and a cut must recognise it.
+	path, err = filepath.EvalSymlinks(path)
+	return Dir{Path: path}, err
+}
+
+// machinePrefix begins the name of each scratch directory. It keeps machines that share a temporary directory apart.
+func machinePrefix() string {
+	host, _ := os.Hostname() // without one, they are not kept apart
+
+	onlyLettersAndDigits := func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return -1
+	}
+	return "kl-" + strings.Map(onlyLettersAndDigits, strings.ToLower(host)) + "-"
 }
 
 // sweep spares recent directories: the binary outlives a killed kl, and may still be using one.
 func sweep(prefix string) {
 	const age = 24 * time.Hour
+
 	entries, _ := os.ReadDir(os.TempDir()) // nothing to list, nothing to sweep
 	for _, entry := range entries {
 		rest, ours := strings.CutPrefix(entry.Name(), prefix)
@@ -48,7 +61,9 @@ func sweep(prefix string) {
 		if !ours || err != nil || !entry.IsDir() {
 			continue
 		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > age && !alive(pid) {
+
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > age && !alive(pid) {
 			_ = os.RemoveAll(filepath.Join(os.TempDir(), entry.Name()))
 		}
 	}

@@ -59,14 +59,18 @@ func (m *Mirror) Write(files map[string][]byte) error {
 		}
 	}
 	clear(m.written)
+
 	for name, text := range files {
 		top, _, nested := strings.Cut(name, "/")
+		m.written[top] = true
+
 		path := filepath.Join(m.Root, filepath.FromSlash(name))
-		if m.written[top] = true; nested {
+		if nested {
 			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 				return err
 			}
 		}
+
 		// Exclusive, so that nothing can ever be written through a link into the user's files.
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
@@ -105,6 +109,7 @@ func copyTree(from, to string) error {
 		if err != nil {
 			return err
 		}
+
 		info, err := entry.Info()
 		target := to + strings.TrimPrefix(path, from)
 		switch {
@@ -122,6 +127,7 @@ func copyTree(from, to string) error {
 		case !entry.Type().IsRegular():
 			return nil
 		}
+
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return err
