@@ -18,6 +18,13 @@ linters:
     # The directions in which packages may import each other. An entry under "deny" is a prefix.
     depguard:
       rules:
+        scope-is-pure:
+          files: ["${base-path}/internal/kl/plan/scope/**", "!$test"]
+          deny:
+            - { pkg: os, desc: "a scope is a pure function of its seeds and findings" }
+            - { pkg: net, desc: "a scope is a pure function of its seeds and findings" }
+            - { pkg: kld/internal/kl/client, desc: "only the rounds ask kld" }
+            - { pkg: kld/internal/kl/engine, desc: "only the rounds run the binary" }
         kl:
           files: ["${base-path}/cmd/kl/**", "${base-path}/internal/kl/**", "!$test"]
           deny:

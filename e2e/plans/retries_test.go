@@ -19,7 +19,7 @@ func TestAWaitingApplyDoesNotUndoTheOneBeforeIt(t *testing.T) {
 		},
 		"a dependent that it does not know": {
 			file:   "hub.tf",
-			text:   `resource "terraform_data" "hub" { input = 2 }`,
+			text:   `resource "terraform_data" "hub" { triggers_replace = 2 }`,
 			undone: "terraform_data.a_",
 		},
 	}
@@ -107,6 +107,10 @@ func TestAnOlderCheckoutIsNoticed(t *testing.T) {
 		edit("late.tf", `resource "terraform_data" "late" { input = terraform_data.hub.id }`)
 		s.MustRemove("late.tf")
 		s.MustWrite("hub.tf", `resource "terraform_data" "hub" { input = 4 }`)
+		s.MustKl("plan", "-f", "hub.tf", "--strict")
+
+		// An update has left the reader that this checkout lacks alone. A replacement cannot.
+		s.MustWrite("hub.tf", `resource "terraform_data" "hub" { triggers_replace = 4 }`)
 		requireRefusal(s, []string{"terraform_data.late is not selected"}, "plan", "-f", "hub.tf", "--strict")
 	}
 }

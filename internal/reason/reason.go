@@ -2,6 +2,8 @@
 // docs/reasons.md explains each one.
 package reason
 
+import "slices"
+
 // Code is a stable name for a kind of reason.
 type Code string
 
@@ -11,6 +13,7 @@ const (
 	RecordedDependents  Code = "recorded-dependents"
 	CreateBeforeDestroy Code = "create-before-destroy"
 	ModuleMove          Code = "module-move"
+	WholeModule         Code = "whole-module"
 	DestroyDependents   Code = "destroy-dependents"
 	UnfinishedApply     Code = "unfinished-apply"
 )
@@ -23,6 +26,7 @@ const (
 	UndoesApply         Code = "undoes-apply"
 	FileIgnored         Code = "file-ignored"
 	WholeBlock          Code = "whole-block"
+	UnseenByGit         Code = "unseen-by-git"
 	NewState            Code = "new-state"
 	NoProviderHost      Code = "no-provider-host"
 )
@@ -30,6 +34,7 @@ const (
 // Why a plan runs on the trunk.
 const (
 	Requested         Code = "requested"
+	NoRecord          Code = "no-record"
 	OpaqueState       Code = "opaque-state"
 	Encryption        Code = "encryption"
 	ConfigUnreadable  Code = "config-unreadable"
@@ -42,15 +47,17 @@ const (
 	CheckFailed       Code = "check-failed"
 )
 
-// All lists every code.
-var All = []Code{
-	Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, DestroyDependents, UnfinishedApply,
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, NewState, NoProviderHost,
-	Requested, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
-	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
-}
+// Widening lists the codes that make a plan's mode "widened".
+var Widening = []Code{Dependents, RecordedDependents, CreateBeforeDestroy, ModuleMove, WholeModule, DestroyDependents, UnfinishedApply}
 
-// Reason is one finding. As an error, it means that the plan must run on the trunk.
+// All lists every code.
+var All = slices.Concat(Widening, []Code{
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, NoProviderHost,
+	Requested, NoRecord, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
+	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
+})
+
+// Reason is one finding about a plan.
 type Reason struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
@@ -58,5 +65,3 @@ type Reason struct {
 	Line    int    `json:"line,omitempty"`
 	Remedy  string `json:"remedy,omitempty"`
 }
-
-func (r *Reason) Error() string { return r.Message }

@@ -150,7 +150,12 @@ func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout ti
 
 	if err == nil {
 		a.recordProvenance(steady, saved.Provenance)
-		return a.finish(steady, claim, api.FinishApply{Outcome: model.Succeeded, Resumes: saved.Resumes}), nil
+
+		record := a.finish(steady, claim, api.FinishApply{Outcome: model.Succeeded, Resumes: saved.Resumes, Settlement: saved.Settlement})
+		if record.Unsettled != "" {
+			a.Streams.Notef("note: the record was not brought up to date (%s), so the next plan looks at these blocks again", record.Unsettled)
+		}
+		return record, nil
 	}
 
 	err = cmp.Or(context.Cause(running), err)

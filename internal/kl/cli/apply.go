@@ -24,12 +24,12 @@ type applyFlags struct {
 func (a *app) newApply() *cobra.Command {
 	var flags applyFlags
 	cmd := &cobra.Command{
-		Use:   "apply (-f FILE... | PLANFILE)",
-		Short: "Apply some files, alongside applies of others",
-		Long: `Plan some files, ask, and apply exactly what was shown; or apply a saved plan.
+		Use:   "apply [-f FILE... | PLANFILE]",
+		Short: "Apply every edit, or a selection, alongside applies of others",
+		Long: `Plan as kl plan does, ask, and apply exactly what was shown; or apply a saved plan.
 
 The apply reserves only what it changes and reads, so that others can run at the same time.`,
-		Example: "  kl apply -f network.tf\n  kl apply -f app.tf --auto-approve -lock-timeout=5m\n  kl apply change.klplan",
+		Example: "  kl apply\n  kl apply -f app.tf --auto-approve -lock-timeout=5m\n  kl apply change.klplan",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && len(flags.options.Files) == 0 {
 				return a.applySaved(cmd.Context(), &flags, args[0])

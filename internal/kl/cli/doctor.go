@@ -124,7 +124,7 @@ func (s session) checkProviders(ctx context.Context) (way string, err error) {
 
 	providers, err := host.Start(ctx, providerhost.Job{Packages: host.Packages(), Types: []string{}})
 	if err != nil {
-		return "", providerhost.ReasonFor(err)
+		return "", errors.New(providerhost.ReasonFor(err).Message)
 	}
 	providers.Close()
 

@@ -17,13 +17,16 @@ import (
 func (a *app) newPlan() *cobra.Command {
 	var flags scopeFlags
 	cmd := &cobra.Command{
-		Use:   "plan -f FILE...",
-		Short: "Plan some files on the slice of the state that they need",
-		Long: `Plan some files on the slice of the state that they need.
+		Use:   "plan [-f FILE...]",
+		Short: "Plan every edit, or a selection, on the slice of the state that it needs",
+		Long: `Plan every edit, or a selection, on the slice of the state that it needs.
 
-For the selected blocks, what they depend on, and whatever their changes reach,
+With no selection, kl compares the configuration with kld's record of what was last applied,
+and shows every change that an edit or another writer has caused.
+
+With one: for the selected blocks, what they depend on, and whatever their changes reach,
 the plan shows exactly what a full plan would. It leaves every other block alone.`,
-		Example: "  kl plan -f network.tf\n  kl plan -f modules/db --explain\n  kl plan --changed-since origin/main --strict --out change.klplan",
+		Example: "  kl plan\n  kl plan -f network.tf\n  kl plan -f modules/db --explain\n  kl plan --changed-since origin/main --strict --out change.klplan",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.runPlan(cmd.Context(), &flags, args)
 		},
@@ -135,13 +138,15 @@ func (s session) findBinary(ctx context.Context) (engine.Binary, error) {
 
 // savedForm returns all that an apply needs of a plan. It outlives the result.
 func savedForm(result *plan.Result, planner plan.Planner) (planfile.Saved, error) {
-	content, err := os.ReadFile(result.PlanFile)
-	if err != nil {
-		return planfile.Saved{}, err
-	}
-
 	version := planner.Binary.Version
-	saved := planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Binary: version.String(), Plan: content}
+	saved := planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Binary: version.String()}
+
+	if result.PlanFile != "" {
+		var err error
+		if saved.Plan, err = os.ReadFile(result.PlanFile); err != nil {
+			return planfile.Saved{}, err
+		}
+	}
 
 	for _, source := range planner.Invocation.Variables {
 		if source.Option != "" {

@@ -11,6 +11,7 @@ import (
 	"kld/internal/reason"
 	"kld/internal/ui"
 	"kld/pkg/model"
+	"kld/pkg/slice"
 	"kld/pkg/statefile"
 )
 
@@ -44,6 +45,8 @@ type planJSON struct {
 	Trunk    statefile.Size     `json:"trunk"`
 	Outside  []plan.Explanation `json:"outside"`
 	Included []plan.Explanation `json:"included,omitempty"`
+	Edits    []plan.Explanation `json:"edits,omitzero"`
+	Keys     slice.Keys         `json:"keys,omitempty"`
 	Plan     json.RawMessage    `json:"plan"`
 }
 
@@ -61,6 +64,8 @@ func (p *planPrinter) printJSON(result *plan.Result) error {
 		Slice:   result.Slice,
 		Trunk:   result.Trunk,
 		Outside: append([]plan.Explanation{}, result.Outside...),
+		Edits:   result.Edits,
+		Keys:    result.Claim.Keys,
 		Plan:    result.JSON,
 	}
 	if p.explain {
@@ -78,6 +83,9 @@ func (p *planPrinter) printText(result *plan.Result) error {
 	text := ui.Streams{Out: p.binaryOutput()}
 	text.Printf("%s", result.Summary)
 	text.Printf("state: %s on %s", p.state.Name, p.state.Server)
+	if len(result.Claim.Keys) > 0 {
+		text.Printf("keys: %s", briefKeys(result.Claim.Keys))
+	}
 	if _, err := text.Out.Write(result.Text); err != nil {
 		return err
 	}
@@ -87,12 +95,9 @@ func (p *planPrinter) printText(result *plan.Result) error {
 		text.Printf("\nChanges outside the selection:")
 	}
 	for _, change := range result.Outside {
-		why := "the selection does not reach it"
-		if len(change.Chain) > 0 {
-			why = "it" + strings.TrimPrefix(change.Chain[0], change.Address)
-		}
-		text.Printf("  %s %s: %s", change.Action, change.Address, why)
+		text.Printf("  %s %s: %s", change.Action, change.Address, whyOutside(change))
 	}
+	p.printEdits(text, result.Edits)
 
 	if p.explain && len(result.Included) > 0 {
 		text.Printf("\nWhy each resource is in the slice:")
@@ -103,7 +108,40 @@ func (p *planPrinter) printText(result *plan.Result) error {
 			}
 		}
 	}
+
+	if unrefreshed := result.Trunk.Instances - result.Slice.Instances; result.Edits != nil && unrefreshed > 0 {
+		text.Printf("\nNot refreshed: %s of %s. Drift in those is not in this plan; `kl plan --full` looks for it.",
+			ui.Count(unrefreshed), ui.Plural(result.Trunk.Instances, "instance"))
+	}
 	return nil
+}
+
+// whyOutside returns the first link of a change's chain, which may begin with one of its keys.
+func whyOutside(change plan.Explanation) string {
+	if len(change.Chain) == 0 {
+		return "the selection does not reach it"
+	}
+	if rest, isWhole := strings.CutPrefix(change.Chain[0], change.Address+" "); isWhole {
+		return "it " + rest
+	}
+	return change.Chain[0]
+}
+
+// printEdits says why each block is in a plan with no selection.
+func (p *planPrinter) printEdits(text ui.Streams, edits []plan.Explanation) {
+	const shortList = 40
+	if len(edits) == 0 {
+		return
+	}
+
+	text.Printf("\nWhy each block is in this plan:")
+	for i, edit := range edits {
+		if i == shortList && !p.explain {
+			text.Printf("  and %s more, which --explain lists", ui.Count(int64(len(edits)-i)))
+			return
+		}
+		text.Printf("  %s", edit.Chain[0])
+	}
 }
 
 func (p *planPrinter) printReasons(reasons []reason.Reason) {

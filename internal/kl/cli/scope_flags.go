@@ -24,6 +24,8 @@ type scopeFlags struct {
 	replace []string
 	failOn  []string
 	explain bool
+	// changedSince tells an empty value from none.
+	changedSince *pflag.Flag
 
 	// binaryOptions are the options that the binaries have too, in the order in which they were typed.
 	// The invocation merges them with TF_CLI_ARGS*.
@@ -40,19 +42,21 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringArrayVar(&f.targets, "target", nil, "select a resource or module by address; may be repeated")
 	flags.StringVar(&f.options.ChangedSince, "changed-since", "", "select every file that this branch has changed since it left a git ref")
 	flags.StringArrayVar(&f.replace, "replace", nil, "select an instance and replace it; may be repeated")
-	flags.BoolVar(&f.options.Destroy, "destroy", false, "destroy the selected resources and their dependents")
+	flags.BoolVar(&f.options.Destroy, "destroy", false, "destroy the selected resources and their dependents; with no selection, everything")
+	flags.BoolVar(&f.options.RefreshOnly, "refresh-only", false, "only bring the state up to date with the selected resources; with no selection, with all")
 	flags.BoolVar(&f.options.Full, "full", false, "plan the whole configuration on the whole state")
 	flags.BoolVar(&f.options.Strict, "strict", false, "refuse to plan on the whole state, to destroy an orphan of unknown origin, or to undo an apply outside the selection")
 	flags.StringSliceVar(&f.failOn, "fail-on", nil, "refuse a plan that has any of these reason `codes`, separated by commas; may be repeated")
 	flags.BoolVar(&f.explain, "explain", false, "show what pulled each resource into the slice")
 
-	flags.String("var", "", "set a variable, as NAME=VALUE; may be repeated")
-	flags.String("var-file", "", "load variables from a file; may be repeated")
+	f.changedSince = flags.Lookup("changed-since")
+
+	f.registerVariables(flags)
 	flags.Bool("refresh", true, "check the slice's resources for drift")
 	flags.Int("parallelism", 0, "limit the binary's concurrent operations")
 	flags.Bool("compact-warnings", false, "shorten the binary's warnings")
 	flags.Duration("lock-timeout", 0, "how long an apply waits for locks and reservations")
-	f.passOn(flags, "var", "var-file", "refresh", "parallelism", "compact-warnings", "lock-timeout")
+	f.passOn(flags, "refresh", "parallelism", "compact-warnings", "lock-timeout")
 
 	// Scripts pass this by habit; kl never prompts for variables.
 	flags.Bool("input", false, "")
@@ -61,6 +65,12 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAddress)
 	_ = cmd.RegisterFlagCompletionFunc("replace", a.completeAddress)
 	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(reasonCodes(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *scopeFlags) registerVariables(flags *pflag.FlagSet) {
+	flags.String("var", "", "set a variable, as NAME=VALUE; may be repeated")
+	flags.String("var-file", "", "load variables from a file; may be repeated")
+	f.passOn(flags, "var", "var-file")
 }
 
 // passOn makes each use of some flags one of the binaryOptions.
@@ -102,7 +112,7 @@ func (p passedOn) Set(text string) error {
 
 // selects reports whether any flag says what to plan.
 func (f *scopeFlags) selects() bool {
-	return len(f.options.Files)+len(f.targets)+len(f.replace) > 0 || f.options.ChangedSince != "" || f.options.Destroy || f.options.Full
+	return len(f.options.Files)+len(f.targets)+len(f.replace) > 0 || f.options.ChangedSince != "" || f.options.Destroy || f.options.RefreshOnly || f.options.Full
 }
 
 // planOptions returns what to plan. Further arguments are files, as a shell leaves them after `-f *.tf`.
@@ -132,8 +142,10 @@ func (f *scopeFlags) planOptions(moreFiles []string) (options plan.Options, err 
 		return plan.Options{}, errors.New("nothing is selected by an empty -f; name a file")
 	case f.set.Changed("changed-since") && options.ChangedSince == "":
 		return plan.Options{}, errors.New("nothing is selected by an empty --changed-since; name a git ref")
-	case !options.Selects() && !options.Full:
-		return plan.Options{}, errors.New("nothing is selected; name a file with -f, or use --target, --changed-since or --full")
+	case f.changedSince.Changed && options.ChangedSince == "":
+		return plan.Options{}, errors.New("nothing is selected by an empty --changed-since; name a git ref")
+	case options.RefreshOnly && (options.Destroy || len(options.Replace) > 0):
+		return plan.Options{}, errors.New("-refresh-only excludes -destroy and -replace")
 	case options.Destroy && len(options.Replace) > 0:
 		return plan.Options{}, errors.New("-destroy and -replace exclude each other")
 	}

@@ -7,8 +7,6 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
-	"kld/internal/kl/plan"
-	"kld/internal/kl/workspace"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -54,37 +52,4 @@ func (a *app) printStatus(name model.StateName, status api.Status) {
 		a.Printf("\nKept saves, which `kl recover ID` previews:")
 		a.printRecoveries(status.Recoveries)
 	}
-}
-
-func (a *app) newProvenance() *cobra.Command {
-	return parent("provenance", "Tell kld which file declares what", &cobra.Command{
-		Use:   "record",
-		Short: "Record the files of the whole configuration",
-		Long: "Record which file declares each block. When a block is later deleted, this decides whose orphan it is.\n" +
-			"Scoped applies keep the record up to date; run this once for an existing estate, and after plain applies.",
-		Example: "  kl provenance record",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := a.newPlanner(cmd.Context(), workspace.Plan, nil)
-			if err != nil {
-				return err
-			}
-			defer p.Invocation.Close()
-
-			graph, err := p.Load()
-			if err != nil {
-				return err
-			}
-
-			provenance := plan.Provenance(graph)
-			err = p.State.RecordOrigins(cmd.Context(), provenance)
-
-			type result struct {
-				Origins int `json:"origins"`
-			}
-			return show(a, result{Origins: len(provenance.Origins)}, err, func() {
-				a.Printf("Recorded the files of %s.", ui.Plural(len(provenance.Origins), "declaration"))
-			})
-		},
-	})
 }

@@ -5,96 +5,135 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"kld/pkg/addr"
 )
 
-// edit replaces a span with text. The span's line breaks are kept, so that the binary's errors point at real lines.
-type edit struct {
-	span
-	text string
-}
-
-func applyEdits(text []byte, edits []edit) []byte {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) })
-	var out []byte
-	done := 0
-	for _, e := range edits {
-		out = append(append(out, text[done:e.start]...), e.text...)
-		out = append(out, bytes.Repeat([]byte("\n"), bytes.Count(text[e.start:e.end], []byte("\n")))...)
-		done = e.end
-	}
-	return append(out, text[done:]...)
-}
-
-// Cut says what to keep of one module's source.
+// Cut says what to keep of one module's source, and how.
 type Cut struct {
-	// IsRoot keeps every variable, since -var on an undeclared one is an error.
 	IsRoot bool
-	Keeps  func(*Decl) bool
+	// Keep is asked about each declaration.
+	Keep func(*Decl) Keep
 	// KeepsArgument is asked about each argument of a call that is kept.
 	KeepsArgument func(call *Decl, name string) bool
+	// Narrowed holds the keys that stay of some resources and calls, each of which CanNarrow. With count, none can stay.
+	Narrowed map[*Decl][]string
 	// CreateBeforeDestroy are resources that inherit the flag from a dependent which is cut.
 	CreateBeforeDestroy []addr.Block
 	Relocation          Relocation
 }
 
-// Cut returns the files of a cut copy of s, by name.
-func (s *Source) Cut(cut Cut) map[string][]byte {
-	files := map[string][]byte{}
-	for _, file := range s.Files {
-		if text := s.cutFile(file, cut); text != nil {
-			files[file.name] = text
-		}
-	}
-	if len(cut.CreateBeforeDestroy) > 0 {
-		// Override files merge in the order of their names, and this one must win.
-		name := "kl_override.tf.json"
-		for _, file := range s.Files {
-			if file.Override && file.name >= name {
-				name = file.name + "_" + name
-			}
-		}
-		files[name] = forceCreateBeforeDestroy(cut.CreateBeforeDestroy)
-	}
-	if len(files) == 0 {
-		files["empty.tf"] = nil
-	}
-	return files
+// Keep is how much of a declaration a cut keeps.
+type Keep int
+
+const (
+	// Nothing leaves the declaration out.
+	Nothing Keep = iota
+	// NameOnly keeps a variable without its validations, or a provider without its configuration.
+	// It can then be named, but reads nothing.
+	NameOnly
+	// Everything keeps the declaration.
+	Everything
+)
+
+// CanNarrow reports whether a cut is able to rewrite the count or for_each of a declaration.
+func (d *Decl) CanNarrow() bool {
+	repetition := d.Repetition()
+	return repetition != nil && repetition.Uses.Any(OneExpression)
 }
 
-// cutFile returns nil if nothing of the file is kept.
-func (s *Source) cutFile(file *File, cut Cut) []byte {
-	keeps := func(p *Piece) bool {
-		return p.Decl.Kind == Settings || cut.IsRoot && p.Decl.Kind == Variable || cut.Keeps(p.Decl)
-	}
-	if !slices.ContainsFunc(file.Pieces, keeps) {
-		return nil
-	}
-	var edits []edit
-	for _, piece := range file.Pieces {
-		if !keeps(piece) {
-			edits = append(edits, piece.element.removal())
+// Cut returns the files of a cut copy of s, by name. It fails if a file has changed since it was loaded.
+func (s *Source) Cut(cut Cut) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, file := range s.Files {
+		isKept := slices.ContainsFunc(file.Pieces, func(piece *Piece) bool { return cut.Keep(piece.decl) != Nothing })
+		if !isKept {
 			continue
 		}
-		for _, item := range piece.items {
-			switch d := piece.Decl; {
-			case d.Kind == Variable && item.Name == "validation" && !cut.Keeps(d),
-				d.Kind == Call && !cut.KeepsArgument(d, item.Name):
-				edits = append(edits, item.element.removal())
-			case d.Kind == Settings && item.Name != "backend", d.Kind == Variable && item.Name != "validation", item.Name == "description" && d.Kind == Output:
-				// These are literal, even where JSON makes them look like templates.
-			default:
-				item.element.expressions(func(e expression) { edits = append(edits, s.relocate(e, cut)...) })
+
+		text, err := s.cutFile(file, cut)
+		if err != nil {
+			return nil, err
+		}
+		files[file.name] = text
+	}
+
+	if len(cut.CreateBeforeDestroy) > 0 {
+		files[s.lastOverrideName()] = forceCreateBeforeDestroy(cut.CreateBeforeDestroy)
+	}
+	if len(files) == 0 {
+		files[placeholderName] = nil
+	}
+	return files, nil
+}
+
+// The files that a cut may add.
+const (
+	placeholderName = "empty.tf"
+	overrideName    = "kl_override.tf.json"
+)
+
+// NamesInCut returns every name that a file may have in a cut of s.
+func (s *Source) NamesInCut() []string {
+	names := []string{placeholderName, s.lastOverrideName()}
+	for _, file := range s.Files {
+		names = append(names, file.name)
+	}
+	return names
+}
+
+func (s *Source) cutFile(file *File, cut Cut) ([]byte, error) {
+	text, err := file.Text()
+	if err != nil {
+		return nil, err
+	}
+
+	var edits []Edit
+	for _, piece := range file.Pieces {
+		keep := cut.Keep(piece.decl)
+		if keep == Nothing {
+			edits = append(edits, piece.Removal)
+			continue
+		}
+
+		for _, item := range piece.Items {
+			if !cut.keepsItem(item, keep) {
+				edits = append(edits, Edit{Span: item.Span})
+				continue
 			}
+
+			rewrites, err := s.rewrite(item, cut)
+			if err != nil {
+				return nil, err
+			}
+			edits = append(edits, rewrites...)
 		}
 	}
-	text := applyEdits(file.text, edits)
-	if file.json {
-		dropStrayCommas(text)
+	return file.edited(text, edits), nil
+}
+
+func (c Cut) keepsItem(item *Item, keep Keep) bool {
+	decl := item.Decl()
+	switch {
+	case decl.Kind == Call:
+		return c.KeepsArgument(decl, item.Name)
+	case keep == Everything:
+		return true
+	case decl.Kind == Provider:
+		return item.Name == "alias" || item.Name == "version"
 	}
-	return text
+	return item.Name != "validation"
+}
+
+// lastOverrideName returns a name that sorts after every override file, since they merge in that order.
+func (s *Source) lastOverrideName() string {
+	name := overrideName
+	for _, file := range s.Files {
+		if file.Override && file.name >= name {
+			name = file.name + "_" + name
+		}
+	}
+	return name
 }
 
 func forceCreateBeforeDestroy(blocks []addr.Block) []byte {
@@ -106,11 +145,39 @@ func forceCreateBeforeDestroy(blocks []addr.Block) []byte {
 		}
 		byType[resourceType][name] = json.RawMessage(`{"lifecycle": {"create_before_destroy": true}}`)
 	}
+
 	text, _ := json.Marshal(byType) // maps of strings always marshal
 	return slices.Concat([]byte(`{"resource": `), text, []byte("}\n"))
 }
 
-// MetaArgument reports whether an argument of a module call is the binary's rather than a variable of the module.
-func MetaArgument(name string) bool {
-	return slices.Contains(strings.Fields("source version count for_each depends_on providers lifecycle"), name)
+// Edit replaces a span with text. The span's line breaks are kept, so that the binary's errors point at real lines.
+type Edit struct {
+	Span
+	Text string
+}
+
+// edited returns the file's text with some edits, which must not overlap.
+func (f *File) edited(text []byte, edits []Edit) []byte {
+	text = applyEdits(text, edits)
+	if f.json {
+		dropStrayCommas(text)
+	}
+	return text
+}
+
+// applyEdits applies insertions at one place in the order in which they are given.
+func applyEdits(text []byte, edits []Edit) []byte {
+	slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
+
+	var out []byte
+	done := 0
+	for _, edit := range edits {
+		lineBreaks := bytes.Count(text[edit.Start:edit.End], []byte("\n"))
+
+		out = append(out, text[done:edit.Start]...)
+		out = append(out, edit.Text...)
+		out = append(out, bytes.Repeat([]byte("\n"), lineBreaks)...)
+		done = edit.End
+	}
+	return append(out, text[done:]...)
 }

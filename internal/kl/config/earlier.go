@@ -1,36 +1,38 @@
 package config
 
-import "kld/pkg/addr"
+import (
+	"slices"
+	"strings"
+)
 
-// Earlier is what an earlier version of a file declared. The zero Earlier declared nothing.
-type Earlier struct {
-	pieces   map[pieceKey]bool
-	requires map[string]string
+// ParseText reads the text of one file as if it were a whole module. It serves for earlier versions of files.
+// A text that kl cannot read declares nothing.
+func ParseText(filePath string, text []byte) *Source {
+	file := newFile(filePath, summarise(text, format{JSON: strings.HasSuffix(filePath, ".json")}))
+	file.text = text
+
+	source := &Source{Files: []*File{file}}
+	source.assemble()
+	return source
 }
 
-// pieceKey has the symbol since, in JSON, a piece's text lacks its outer labels.
-type pieceKey struct {
-	symbol addr.Symbol
-	text   string
-}
-
-// ParseEarlier reads an earlier text of a file. One that does not parse declared nothing.
-func ParseEarlier(filePath string, text []byte) Earlier {
-	decls, err := Declarations(filePath, text)
-	if err != nil || len(decls) == 0 {
-		return Earlier{}
+// Has reports whether the source holds a piece with the same tokens as one of another source.
+func (s *Source) Has(piece *Piece) bool {
+	sameItems := func(other *Piece) bool {
+		return slices.EqualFunc(other.Items, piece.Items, func(a, b *Item) bool { return a.Digest == b.Digest })
 	}
-	earlier := Earlier{map[pieceKey]bool{}, decls[0].Pieces[0].File.Requires}
-	for _, decl := range decls {
-		for _, piece := range decl.Pieces {
-			earlier.pieces[pieceKey{decl.Symbol, piece.Text()}] = true
-		}
+
+	if decl := s.Lookup(piece.decl.Symbol); decl != nil {
+		return slices.ContainsFunc(decl.Pieces, sameItems)
 	}
-	return earlier
+
+	// Moves and their kin have no symbol.
+	return len(piece.Labels) == 0 && slices.ContainsFunc(s.Decls, func(decl *Decl) bool {
+		return decl.Kind == piece.decl.Kind && sameItems(decl.Pieces[0])
+	})
 }
 
-// Had reports whether the file held a piece exactly as it is now.
-func (e Earlier) Had(piece *Piece) bool { return e.pieces[pieceKey{piece.Decl.Symbol, piece.Text()}] }
-
-// Required reports whether the file required a provider exactly as it does now.
-func (e Earlier) Required(now *File, name string) bool { return e.requires[name] == now.Requires[name] }
+// Requires reports whether the source requires a provider in just this way.
+func (s *Source) Requires(required Requirement) bool {
+	return slices.ContainsFunc(s.Files, func(file *File) bool { return slices.Contains(file.Requirements(), required) })
+}

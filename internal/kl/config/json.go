@@ -6,43 +6,64 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/tidwall/gjson"
 	"github.com/zclconf/go-cty/cty"
 )
 
 // jsonElement is an element of a .tf.json file. HCL's own JSON parser hides the positions that cutting needs.
 type jsonElement struct {
-	key    string
-	tags   []string
-	value  gjson.Result
-	remove edit
+	key     string
+	tags    []string
+	content gjson.Result
+	remove  Edit
 }
 
-func spanOfJSON(value gjson.Result) span { return span{value.Index, value.Index + len(value.Raw)} }
+// inBraces turns one member of an object into a JSON text of its own.
+func inBraces(text []byte, member Span) []byte {
+	return slices.Concat([]byte("{"), text[member.Start:member.End], []byte("}"))
+}
+
+// parseJSONMember parses one member of a text on its own. Its positions stay those of the whole text.
+func parseJSONMember(text []byte, member Span) element {
+	object := gjson.ParseBytes(inBraces(text, member))
+	object.Index = member.Start - len("{")
+	return jsonElement{content: object}.children()[0]
+}
+
+func spanOfJSON(value gjson.Result) Span {
+	return Span{Start: value.Index, End: value.Index + len(value.Raw)}
+}
 
 func (e jsonElement) name() string     { return e.key }
 func (e jsonElement) labels() []string { return e.tags }
-func (e jsonElement) removal() edit    { return e.remove }
+func (e jsonElement) removal() Edit    { return e.remove }
 
 // members visits an object, or each object of an array, which HCL treats alike.
 func members(value gjson.Result, visit func(key, value gjson.Result)) {
 	isArray := value.IsArray()
-	if isArray || value.IsObject() {
-		value.ForEach(func(key, member gjson.Result) bool {
-			if isArray {
-				members(member, visit)
-			} else {
-				visit(key, member)
-			}
-			return true
-		})
+	if !isArray && !value.IsObject() {
+		return
+	}
+
+	for key, member := range value.ForEach {
+		if isArray {
+			members(member, visit)
+		} else {
+			visit(key, member)
+		}
 	}
 }
 
+// commentKey is how JSON writes a comment in a block.
+const commentKey = "//"
+
+// Names are cloned, since gjson's strings would keep the whole text in memory.
 func (e jsonElement) children() (elements []element) {
-	members(e.value, func(key, value gjson.Result) {
-		if key.Str != "//" {
-			elements = append(elements, jsonElement{key: key.Str, value: value, remove: edit{span: span{key.Index, spanOfJSON(value).end}}})
+	members(e.content, func(key, value gjson.Result) {
+		if key.Str != commentKey {
+			member := Span{Start: key.Index, End: spanOfJSON(value).End}
+			elements = append(elements, jsonElement{key: strings.Clone(key.Str), content: value, remove: Edit{Span: member}})
 		}
 	})
 	return elements
@@ -51,46 +72,85 @@ func (e jsonElement) children() (elements []element) {
 func (e jsonElement) blocks(labels int) (elements []element) {
 	switch {
 	case labels > 0:
-		members(e.value, func(label, value gjson.Result) {
-			inner := jsonElement{key: e.key, tags: append(slices.Clip(e.tags), label.Str), value: value}
+		members(e.content, func(label, value gjson.Result) {
+			inner := jsonElement{key: e.key, tags: append(slices.Clip(e.tags), strings.Clone(label.Str)), content: value}
 			elements = append(elements, inner.blocks(labels-1)...)
 		})
-	case e.value.IsArray():
-		e.value.ForEach(func(_, body gjson.Result) bool {
-			elements = append(elements, jsonElement{e.key, e.tags, body, edit{span: spanOfJSON(body)}})
-			return true
-		})
-	case e.value.IsObject():
+
+	case e.content.IsArray():
+		for _, body := range e.content.ForEach {
+			elements = append(elements, jsonElement{key: e.key, tags: e.tags, content: body, remove: Edit{Span: spanOfJSON(body)}})
+		}
+
+	case e.content.IsObject():
 		// A label without a block is an error, but a label with an empty list of blocks is not.
-		elements = append(elements, jsonElement{e.key, e.tags, e.value, edit{spanOfJSON(e.value), "[]"}})
+		e.remove = Edit{Span: spanOfJSON(e.content), Text: "[]"}
+		elements = append(elements, e)
 	}
 	return elements
 }
 
-func (e jsonElement) expressions(visit func(expression)) { visitStrings(e.value, visit) }
+func (e jsonElement) visit(around Expression, found func(Expression)) {
+	visitStrings(e.content, around.within(e.key), found)
+}
 
-func visitStrings(value gjson.Result, visit func(expression)) {
+func visitStrings(value gjson.Result, around Expression, found func(Expression)) {
 	switch value.Type {
 	case gjson.String:
 		// A string that is no template is either a literal or the binary's to report.
-		if syntax, diags := hclsyntax.ParseTemplate([]byte(value.Str), "", hcl.InitialPos); !diags.HasErrors() {
-			visit(expression{syntax: syntax, literal: spanOfJSON(value), text: value.Str})
+		syntax, diagnostics := hclsyntax.ParseTemplate([]byte(value.Str), "", hcl.InitialPos)
+		if !diagnostics.HasErrors() {
+			around.Syntax = syntax
+			around.literal = spanOfJSON(value)
+			around.text = value.Str
+			found(around)
 		}
+
 	case gjson.JSON:
-		value.ForEach(func(key, member gjson.Result) bool {
-			if strings.Contains(key.Str, "{") {
-				visitStrings(key, visit)
+		for key, member := range value.ForEach {
+			if value.IsArray() {
+				visitStrings(member, around, found)
+				continue
 			}
-			visitStrings(member, visit)
-			return true
-		})
+			if strings.Contains(key.Str, "{") {
+				visitStrings(key, around, found)
+			}
+			visitStrings(member, around.withinMember(key.Str), found)
+		}
 	}
+}
+
+// withinMember is within for a member of a JSON object, which may be a nested block or just a key of a map.
+// A map with a key such as "connection" is stored like any other, so only write-only arguments count as transient.
+func (e Expression) withinMember(name string) Expression {
+	e.Transient = e.Transient || strings.HasSuffix(name, "_wo")
+	e.Argument = name
+	return e
+}
+
+func (e jsonElement) value() hcl.Expression {
+	parsed, diagnostics := hcljson.ParseExpression([]byte(e.content.Raw), "")
+	if diagnostics.HasErrors() {
+		return nil
+	}
+	return parsed
+}
+
+func (e jsonElement) isOneExpression() bool {
+	if e.content.Type != gjson.String || !strings.HasPrefix(e.content.Str, "${") {
+		return false
+	}
+
+	syntax, _ := hclsyntax.ParseTemplate([]byte(e.content.Str), "", hcl.InitialPos) // an error gives another type
+	_, isWrapped := syntax.(*hclsyntax.TemplateWrapExpr)
+	return isWrapped
 }
 
 func staticJSON(text string) hclsyntax.Expression {
 	if inner, wrapped := strings.CutPrefix(text, "${"); wrapped {
 		text = strings.TrimSuffix(inner, "}")
 	}
+
 	if parsed := parseStatic(text); parsed != nil {
 		return parsed
 	}
@@ -98,48 +158,52 @@ func staticJSON(text string) hclsyntax.Expression {
 }
 
 func (e jsonElement) static() (items []hclsyntax.Expression) {
-	for _, item := range e.value.Array() {
+	for _, item := range e.content.Array() {
 		items = append(items, staticJSON(item.Str))
 	}
 	return items
 }
 
 func (e jsonElement) pairs() (pairs [][2]hclsyntax.Expression) {
-	members(e.value, func(key, value gjson.Result) {
+	members(e.content, func(key, value gjson.Result) {
 		pairs = append(pairs, [2]hclsyntax.Expression{staticJSON(key.Str), staticJSON(value.Str)})
 	})
 	return pairs
 }
 
 func (e jsonElement) constant() cty.Value {
-	if e.value.Type == gjson.JSON || e.value.Type == gjson.Null || strings.Contains(e.value.Str, "${") {
+	if e.content.Type == gjson.JSON || e.content.Type == gjson.Null || strings.Contains(e.content.Str, "${") {
 		return noValue
 	}
-	return cty.StringVal(e.value.String())
+	return cty.StringVal(strings.Clone(e.content.String()))
 }
 
 func (e jsonElement) field(name string) cty.Value {
-	return jsonElement{value: e.value.Get(name)}.constant()
+	return jsonElement{content: e.content.Get(name)}.constant()
 }
 
 // dropStrayCommas mends JSON from which members or elements were taken out.
 func dropStrayCommas(text []byte) {
 	var previous byte
-	pending := -1
+	lastComma := -1
+
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; c {
+		switch text[i] {
 		case ' ', '\t', '\r', '\n':
 			continue
+
 		case ',':
 			if previous == '{' || previous == '[' || previous == ',' {
 				text[i] = ' '
 				continue
 			}
-			pending = i
+			lastComma = i
+
 		case '}', ']':
 			if previous == ',' {
-				text[pending] = ' '
+				text[lastComma] = ' '
 			}
+
 		case '"':
 			for i++; text[i] != '"'; i++ {
 				if text[i] == '\\' {

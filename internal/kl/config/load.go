@@ -12,11 +12,15 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"kld/internal/kl/cachedir"
+	"kld/internal/reason"
 )
 
-// Record is an entry of the modules.json that `init` writes.
-type Record struct {
+// Installed is an entry of the modules.json that `init` writes.
+type Installed struct {
 	Key     string
 	Source  string
 	Version string `json:",omitempty"`
@@ -25,7 +29,7 @@ type Record struct {
 
 // Manifest is modules.json.
 type Manifest struct {
-	Modules []Record
+	Modules []Installed
 }
 
 // ErrNeedsInit is wrapped when the installed modules do not match the configuration.
@@ -36,16 +40,33 @@ type Loader struct {
 	// Root is the root module's directory, absolute and without symbolic links.
 	Root    string
 	DataDir string
-	// IsOpenTofu is asked only when a .tofu file turns up.
-	IsOpenTofu func() bool
-
-	records map[string]Record
-	sources map[string]*Source
+	// IsOpenTofu decides whether .tofu files count.
+	IsOpenTofu bool
+	// Cache holds summaries between runs. It may be nil.
+	Cache *cachedir.Dir
 }
 
-// Load reads the root module and all that it calls. A *reason.Reason says that only the binary can read them.
-func (l Loader) Load() (*Module, error) {
-	l.records, l.sources = map[string]Record{}, map[string]*Source{}
+// Load reads the root module and all that it calls. The reason, if any, says why only the binary can read them.
+func (l Loader) Load() (*Module, *reason.Reason, error) {
+	installed, err := l.readManifest()
+	if err != nil {
+		return nil, nil, err
+	}
+
+	tree := &treeLoader{Loader: l, installed: installed, sources: map[string]*Source{}}
+	root := &Module{Installed: Installed{Dir: "."}}
+	if err := tree.load(root); err != nil {
+		return nil, nil, err
+	}
+
+	if tree.unreadable != nil {
+		return nil, tree.unreadable, nil
+	}
+	return root, nil, nil
+}
+
+// readManifest returns the installed modules by their keys.
+func (l Loader) readManifest() (map[string]Installed, error) {
 	var manifest Manifest
 	text, err := os.ReadFile(filepath.Join(l.DataDir, "modules", "modules.json"))
 	if err == nil && len(text) > 0 {
@@ -54,40 +75,66 @@ func (l Loader) Load() (*Module, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the list of installed modules cannot be read (%w): %w", err, ErrNeedsInit)
 	}
-	for _, record := range manifest.Modules {
-		l.records[record.Key] = record
+
+	byKey := make(map[string]Installed, len(manifest.Modules))
+	for _, module := range manifest.Modules {
+		byKey[module.Key] = module
 	}
-	root := &Module{Record: Record{Dir: "."}}
-	return root, l.loadModule(root)
+	return byKey, nil
 }
 
-func (l Loader) loadModule(m *Module) (err error) {
-	if m.Source = l.sources[m.Record.Dir]; m.Source == nil {
-		if m.Source, err = l.loadSource(m.Record.Dir); errors.Is(err, fs.ErrNotExist) && !m.Path.IsRoot() {
-			return fmt.Errorf("the files of %s are missing from %s: %w", m.Path, m.Record.Dir, ErrNeedsInit)
-		} else if err != nil {
-			return err
-		}
-		l.sources[m.Record.Dir] = m.Source
+// treeLoader is one call of Load.
+type treeLoader struct {
+	Loader
+	installed map[string]Installed
+	// sources holds each directory once, by the value of path.module.
+	sources map[string]*Source
+	// unreadable is set by the first file that kl cannot read, and ends the loading.
+	unreadable *reason.Reason
+}
+
+func (t *treeLoader) load(module *Module) error {
+	source, err := t.sourceAt(module.Installed.Dir)
+	if errors.Is(err, fs.ErrNotExist) && !module.Path.IsRoot() {
+		return fmt.Errorf("the files of %s are missing from %s: %w", module.Path, module.Installed.Dir, ErrNeedsInit)
 	}
-	for _, decl := range m.Source.Decls {
-		if decl.Kind != Call {
+	if err != nil {
+		return err
+	}
+	module.Source = source
+
+	for _, decl := range source.Decls {
+		if decl.Kind != Call || t.unreadable != nil {
 			continue
 		}
-		child := &Module{Path: m.Path.Child(decl.Name)}
-		record, installed := l.records[strings.TrimPrefix(m.Record.Key+"."+decl.Name, ".")]
-		if !installed || IsLocalSource(decl.ModuleSource) && cleanSource(decl.ModuleSource) != cleanSource(record.Source) {
-			return fmt.Errorf("%s (%s:%d) is not installed, or its source has changed: %w", child.Path, decl.Pieces[0].File.Path, decl.Pieces[0].Line, ErrNeedsInit)
+
+		child, err := t.childOf(module, decl)
+		if err != nil {
+			return err
 		}
-		if child.Record = record; m.Children == nil {
-			m.Children = map[string]*Module{}
-		}
-		m.Children[decl.Name] = child
-		if err := l.loadModule(child); err != nil {
+		if err := t.load(child); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *treeLoader) childOf(parent *Module, call *Decl) (*Module, error) {
+	key := strings.TrimPrefix(parent.Installed.Key+"."+call.Name, ".")
+	installed, found := t.installed[key]
+	child := &Module{Path: parent.Path.Child(call.Name), Installed: installed}
+
+	source := call.Constant("source")
+	if !found || IsLocalSource(source) && cleanSource(source) != cleanSource(installed.Source) {
+		piece := call.Pieces[0]
+		return nil, fmt.Errorf("%s (%s:%d) is not installed, or its source has changed: %w", child.Path, piece.file.Path, piece.Line, ErrNeedsInit)
+	}
+
+	if parent.Children == nil {
+		parent.Children = map[string]*Module{}
+	}
+	parent.Children[call.Name] = child
+	return child, nil
 }
 
 func cleanSource(source string) string { return path.Clean(strings.ReplaceAll(source, `\`, "/")) }
@@ -98,79 +145,96 @@ func IsLocalSource(source string) bool {
 	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
 }
 
-// RelativePath returns the name by which kl knows a file or directory: relative to
-// the root module, with slashes, and with the links above it resolved. It need not exist.
-func RelativePath(root, absolute string) string {
-	dir, rest := filepath.Dir(absolute), filepath.Base(absolute)
-	if info, err := os.Stat(absolute); err == nil && info.IsDir() {
-		dir, rest = absolute, ""
+func (t *treeLoader) sourceAt(dir string) (*Source, error) {
+	if known := t.sources[dir]; known != nil {
+		return known, nil
 	}
-	for ; dir != filepath.Dir(dir); dir, rest = filepath.Dir(dir), filepath.Join(filepath.Base(dir), rest) {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = resolved
-			break
-		}
-	}
-	if relative, err := filepath.Rel(root, filepath.Join(dir, rest)); err == nil {
-		return filepath.ToSlash(relative)
-	}
-	return filepath.ToSlash(absolute)
-}
 
-func (l Loader) loadSource(dir string) (*Source, error) {
 	absolute := filepath.FromSlash(dir)
 	if !filepath.IsAbs(absolute) {
-		absolute = filepath.Join(l.Root, absolute)
+		absolute = filepath.Join(t.Root, absolute)
 	}
-	entries, err := os.ReadDir(absolute)
+
+	source := &Source{Dir: filepath.ToSlash(dir), Path: RelativePath(t.Root, absolute)}
+	if err := t.readFiles(source, absolute); err != nil {
+		return nil, err
+	}
+	source.assemble()
+
+	t.sources[dir] = source
+	return source, nil
+}
+
+func (t *treeLoader) readFiles(source *Source, dir string) error {
+	entries, err := t.loadableIn(dir)
+	if err != nil {
+		return err
+	}
+
+	// Results are collected by position, so that the same problem comes first every time.
+	source.Files = make([]*File, len(entries))
+	unreadable := make([]*reason.Reason, len(entries))
+	failures := make([]error, len(entries))
+	cache := t.openCache(dir)
+
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, entry := range entries {
+		group.Go(func() error {
+			source.Files[i], unreadable[i], failures[i] = t.readFile(cache, source, dir, entry)
+			return nil
+		})
+	}
+	_ = group.Wait() // see failures
+
+	cache.save()
+	t.unreadable = cmp.Or(unreadable...)
+	return cmp.Or(failures...)
+}
+
+// loadableIn lists the files of a directory that the binary loads.
+func (l Loader) loadableIn(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	entries = l.loadable(entries)
-	s := &Source{Dir: filepath.ToSlash(dir), Path: RelativePath(l.Root, absolute), Files: make([]*File, len(entries))}
-	// Collected by position, so that the same error comes first every time.
-	problems := make([]error, len(entries))
-	var group sync.WaitGroup
-	workers := runtime.GOMAXPROCS(0)
-	for worker := range workers {
-		group.Go(func() {
-			for i := worker; i < len(entries); i += workers {
-				s.Files[i], problems[i] = l.loadFile(s, absolute, entries[i])
-			}
-		})
-	}
-	group.Wait()
-	if err := cmp.Or(problems...); err != nil {
-		return nil, err
-	}
-	return assemble(s)
-}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.IsDir() || !IsConfigFile(entry.Name()) })
 
-func (l Loader) loadable(entries []fs.DirEntry) []fs.DirEntry {
 	ignored := map[string]bool{}
 	for _, entry := range entries {
-		if shadowed := Shadowed(entry.Name()); shadowed != "" && l.IsOpenTofu() {
+		shadowed := Shadowed(entry.Name())
+		switch {
+		case shadowed == "":
+		case l.IsOpenTofu:
 			ignored[shadowed] = true
-		} else if shadowed != "" {
+		default:
 			ignored[entry.Name()] = true
 		}
 	}
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return entry.IsDir() || !IsConfigFile(entry.Name()) || ignored[entry.Name()]
-	})
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return ignored[entry.Name()] }), nil
 }
 
-func (l Loader) loadFile(s *Source, dir string, entry fs.DirEntry) (*File, error) {
+func (l Loader) readFile(cache *summaryCache, source *Source, dir string, entry fs.DirEntry) (*File, *reason.Reason, error) {
 	absolute := filepath.Join(dir, entry.Name())
 	text, err := os.ReadFile(absolute)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	file, err := parseFile(path.Join(s.Path, entry.Name()), text)
-	if err == nil && entry.Type() == fs.ModeSymlink {
+
+	content := DigestOf(text)
+	summary := cache.summaryOf(entry.Name(), content, text, format{JSON: strings.HasSuffix(entry.Name(), ".json")})
+
+	file := newFile(path.Join(source.Path, entry.Name()), summary)
+	file.absolute = absolute
+	file.content = content
+	if entry.Type() == fs.ModeSymlink {
 		for _, target := range LinkChain(absolute) {
 			file.Targets = append(file.Targets, RelativePath(l.Root, target))
 		}
 	}
-	return file, err
+
+	if summary.Problem != nil {
+		return file, summary.Problem.in(file.Path), nil
+	}
+	return file, nil, nil
 }

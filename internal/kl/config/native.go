@@ -9,11 +9,24 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
+// nativeElement is an element of a .tf file. Exactly one of its fields is set.
 type nativeElement struct {
 	attribute *hclsyntax.Attribute
 	block     *hclsyntax.Block
 }
 
+// parseNativeElement parses one element of a text on its own. Its positions stay those of the whole text.
+func parseNativeElement(text []byte, at Span) element {
+	// A heredoc is not closed until its last line has ended.
+	part := slices.Concat(text[at.Start:at.End], []byte("\n"))
+	parsed, diagnostics := hclsyntax.ParseConfig(part, "", hcl.Pos{Line: 1, Column: 1, Byte: at.Start})
+	if diagnostics.HasErrors() {
+		return nil
+	}
+	return elementsOf(parsed.Body.(*hclsyntax.Body))[0]
+}
+
+// elementsOf returns the arguments and blocks of a body, in the order of the text.
 func elementsOf(body *hclsyntax.Body) []element {
 	elements := make([]element, 0, len(body.Attributes)+len(body.Blocks))
 	for _, attribute := range body.Attributes {
@@ -22,7 +35,8 @@ func elementsOf(body *hclsyntax.Body) []element {
 	for _, block := range body.Blocks {
 		elements = append(elements, nativeElement{block: block})
 	}
-	slices.SortFunc(elements, func(a, b element) int { return a.removal().start - b.removal().start })
+
+	slices.SortFunc(elements, func(a, b element) int { return a.removal().Start - b.removal().Start })
 	return elements
 }
 
@@ -40,14 +54,14 @@ func (e nativeElement) labels() []string {
 	return nil
 }
 
-func (e nativeElement) removal() edit {
+func (e nativeElement) removal() Edit {
 	if e.block != nil {
-		return edit{span: spanOf(e.block.Range())}
+		return Edit{Span: spanOf(e.block.Range())}
 	}
-	return edit{span: spanOf(e.attribute.SrcRange)}
+	return Edit{Span: spanOf(e.attribute.SrcRange)}
 }
 
-func spanOf(r hcl.Range) span { return span{r.Start.Byte, r.End.Byte} }
+func spanOf(r hcl.Range) Span { return Span{Start: r.Start.Byte, End: r.End.Byte} }
 
 func (e nativeElement) children() []element {
 	if e.block == nil {
@@ -63,38 +77,69 @@ func (e nativeElement) blocks(labels int) []element {
 	return []element{e}
 }
 
-func (e nativeElement) expressions(visit func(expression)) { e.visitWithin(nil, visit) }
-
-func (e nativeElement) visitWithin(iterators []string, visit func(expression)) {
+func (e nativeElement) visit(around Expression, found func(Expression)) {
+	around = around.within(e.name())
 	if e.block == nil {
-		visit(expression{syntax: e.attribute.Expr, iterators: iterators})
+		around.Syntax = e.attribute.Expr
+		found(around)
 		return
 	}
-	inner := iterators
-	if e.block.Type == "dynamic" && len(e.block.Labels) == 1 {
-		iterator := e.block.Labels[0]
-		if named := e.block.Body.Attributes["iterator"]; named != nil {
-			iterator = hcl.ExprAsKeyword(named.Expr)
-		}
-		inner = append(slices.Clip(iterators), iterator)
+
+	inner := around
+	if iterator, isDynamic := e.iterator(); isDynamic {
+		inner.Iterators = append(slices.Clip(around.Iterators), iterator)
 	}
+
 	for _, child := range e.children() {
+		// The collection is evaluated before its iterator is bound.
 		if child.name() == "for_each" {
-			child.(nativeElement).visitWithin(iterators, visit)
+			child.visit(around, found)
 		} else {
-			child.(nativeElement).visitWithin(inner, visit)
+			child.visit(inner, found)
 		}
 	}
+}
+
+// iterator returns what a block binds, if it is a dynamic one.
+func (e nativeElement) iterator() (iterator Iterator, isDynamic bool) {
+	collection := e.block.Body.Attributes["for_each"]
+	if e.block.Type != "dynamic" || len(e.block.Labels) != 1 || collection == nil {
+		return Iterator{}, false
+	}
+
+	iterator = Iterator{Name: e.block.Labels[0], Collection: collection.Expr}
+	if named := e.block.Body.Attributes["iterator"]; named != nil {
+		iterator.Name = hcl.ExprAsKeyword(named.Expr)
+	}
+	return iterator, true
+}
+
+func (e nativeElement) value() hcl.Expression {
+	if e.attribute == nil {
+		return nil
+	}
+	return e.attribute.Expr
+}
+
+// A heredoc cannot be wrapped, since nothing may follow its end on the same line.
+func (e nativeElement) isOneExpression() bool {
+	if e.attribute == nil {
+		return false
+	}
+	_, isTemplate := e.attribute.Expr.(*hclsyntax.TemplateExpr)
+	return !isTemplate
 }
 
 func (e nativeElement) static() []hclsyntax.Expression {
 	if e.attribute == nil {
 		return nil
 	}
+
 	items := []hclsyntax.Expression{e.attribute.Expr}
 	if list, ok := e.attribute.Expr.(*hclsyntax.TupleConsExpr); ok {
 		items = slices.Clone(list.Exprs)
 	}
+
 	for i, item := range items {
 		items[i] = unquoted(item)
 	}
@@ -106,6 +151,7 @@ func unquoted(syntax hclsyntax.Expression) hclsyntax.Expression {
 	if key, ok := syntax.(*hclsyntax.ObjectConsKeyExpr); ok {
 		syntax = key.Wrapped
 	}
+
 	if template, ok := syntax.(*hclsyntax.TemplateExpr); ok && template.IsStringLiteral() {
 		if parsed := parseStatic(textOf(constantOf(template))); parsed != nil {
 			return parsed
@@ -115,8 +161,8 @@ func unquoted(syntax hclsyntax.Expression) hclsyntax.Expression {
 }
 
 func parseStatic(text string) hclsyntax.Expression {
-	parsed, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-	if diags.HasErrors() {
+	parsed, diagnostics := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diagnostics.HasErrors() {
 		return nil
 	}
 	return parsed
@@ -126,6 +172,7 @@ func (e nativeElement) pairs() (pairs [][2]hclsyntax.Expression) {
 	if e.attribute == nil {
 		return nil
 	}
+
 	if object, ok := e.attribute.Expr.(*hclsyntax.ObjectConsExpr); ok {
 		for _, item := range object.Items {
 			pairs = append(pairs, [2]hclsyntax.Expression{unquoted(item.KeyExpr), unquoted(item.ValueExpr)})
@@ -137,10 +184,11 @@ func (e nativeElement) pairs() (pairs [][2]hclsyntax.Expression) {
 var noValue = cty.NullVal(cty.DynamicPseudoType)
 
 func constantOf(syntax hclsyntax.Expression) cty.Value {
-	if value, diags := syntax.Value(nil); !diags.HasErrors() && value.IsWhollyKnown() {
-		return value
+	value, diagnostics := syntax.Value(nil)
+	if diagnostics.HasErrors() || !value.IsWhollyKnown() {
+		return noValue
 	}
-	return noValue
+	return value
 }
 
 func (e nativeElement) constant() cty.Value {
@@ -154,6 +202,7 @@ func (e nativeElement) field(name string) cty.Value {
 	if e.attribute == nil {
 		return noValue
 	}
+
 	if object, ok := e.attribute.Expr.(*hclsyntax.ObjectConsExpr); ok {
 		for _, item := range object.Items {
 			if textOf(constantOf(item.KeyExpr)) == name {
@@ -166,8 +215,9 @@ func (e nativeElement) field(name string) cty.Value {
 
 // textOf returns a string, number or bool as text, and anything else as "".
 func textOf(value cty.Value) string {
-	if text, err := convert.Convert(value, cty.String); err == nil && !text.IsNull() {
-		return text.AsString()
+	text, err := convert.Convert(value, cty.String)
+	if err != nil || text.IsNull() {
+		return ""
 	}
-	return ""
+	return text.AsString()
 }

@@ -11,77 +11,259 @@ import (
 	"kld/pkg/addr"
 )
 
-// names returns the leading attribute names of a traversal, and the rest of it.
-func names(traversal hcl.Traversal) (leading []string, rest hcl.Traversal) {
-	leading = append(make([]string, 0, 4), traversal.RootName())
-	for rest = traversal[1:]; len(rest) > 0; rest = rest[1:] {
-		attribute, ok := rest[0].(hcl.TraverseAttr)
-		if !ok {
-			break
-		}
-		leading = append(leading, attribute.Name)
-	}
-	return leading, rest
+// Ref is a reference to a declaration of the same module, which may match none, or to each.key or each.value.
+type Ref struct {
+	// Name is such as "var.size", "module.db", "data.aws_ami.base" or EachKey.
+	Name string
+	// Steps lead from there to the part that is read, as far as kl can follow them.
+	Steps []Step
+	// Transient is as in Expression.
+	Transient bool
 }
 
-// refOf follows the binaries exactly: module.a[0].id names one output, but
-// module.a[*].id and module.a[each.key].id name the whole module.
-func refOf(traversal hcl.Traversal) (Ref, bool) {
-	parts, rest := names(traversal)
-	length := 2
-	switch parts[0] {
-	case "count", "each", "self", "path", "terraform", "tofu":
-		return Ref{}, false
-	case "resource":
-		parts = parts[1:]
-	case "data", "ephemeral", "action":
-		length = 3
-	}
-	if len(parts) < length {
-		return Ref{}, false
-	}
-	ref := Ref{Symbol: local.Symbol(parts[:length]...)}
-	if parts[0] != "module" {
-		return ref, true
-	}
-	if len(parts) > 2 {
-		ref.Output = parts[2]
-	} else if len(rest) > 1 {
-		if attribute, ok := rest[1].(hcl.TraverseAttr); ok {
-			ref.Output, ref.Indexed = attribute.Name, true
-		}
-	}
-	return ref, true
+// The names of references to the for_each of the declaration itself.
+const (
+	EachKey   = "each.key"
+	EachValue = "each.value"
+)
+
+// Symbol returns the symbol that the reference names.
+func (r Ref) Symbol() addr.Symbol { return here.Symbol(r.Name) }
+
+// IsEach reports whether the reference is to each.key or each.value.
+func (r Ref) IsEach() bool { return r.Name == EachKey || r.Name == EachValue }
+
+// StepKind is a way to take a part of a value.
+type StepKind uint8
+
+const (
+	// ByName is .name or ["name"].
+	ByName StepKind = iota + 1
+	// ByNumber is [0].
+	ByNumber
+	// ByRef is an index that is one reference, such as [each.key].
+	ByRef
+	// ByExpression is any other index.
+	ByExpression
+	// BySplat is [*].
+	BySplat
+)
+
+// Step is one step into a value.
+type Step struct {
+	Kind StepKind
+	// Text is the name or the number.
+	Text string
+	// Ref is set for ByRef.
+	Ref *Ref
+	// Dotted tells .name from ["name"].
+	Dotted bool
 }
 
-// note records what an expression refers to.
-func (item *Item) note(e expression) {
-	for _, traversal := range e.syntax.Variables() {
-		if ref, ok := refOf(traversal); ok && !slices.Contains(e.iterators, traversal.RootName()) {
+// IsEachKey reports whether the step is [each.key].
+func (s Step) IsEachKey() bool {
+	return s.Kind == ByRef && s.Ref.Name == EachKey && len(s.Ref.Steps) == 0
+}
+
+// noteAll records the references and uses of every expression in an element.
+func (item *Item) noteAll(part element) { part.visit(Expression{}, item.note) }
+
+// noteStatic records references that are not evaluated, such as those of depends_on.
+func (item *Item) noteStatic(syntaxes ...hclsyntax.Expression) {
+	for _, syntax := range syntaxes {
+		item.note(Expression{Syntax: syntax})
+	}
+}
+
+func (item *Item) note(expression Expression) {
+	traversals := slices.DeleteFunc(expression.Syntax.Variables(), func(traversal hcl.Traversal) bool {
+		return slices.ContainsFunc(expression.Iterators, func(bound Iterator) bool { return bound.Name == traversal.RootName() })
+	})
+
+	chains := chainsIn(expression.Syntax, traversals)
+	for _, traversal := range traversals {
+		item.Uses |= usesOfTraversal(traversal)
+
+		ref, isRef := refOf(traversal)
+		if isRef {
+			ref.Steps = append(ref.Steps, chains[traversal.SourceRange().Start.Byte]...)
+			ref.Transient = expression.Transient
 			item.Refs = append(item.Refs, ref)
 		}
 	}
-	visitCalls(e.syntax, func(name string, _ *hclsyntax.FunctionCallExpr) {
-		item.ReadsFiles = item.ReadsFiles || fileFunctions[name]
-		if parts := strings.Split(name, "::"); parts[0] == "provider" && len(parts) > 2 {
-			item.Functions = append(item.Functions, ProviderRef{parts[1], strings.Join(parts[2:len(parts)-1], "")})
+
+	VisitCalls(expression.Syntax, func(name string, _ *hclsyntax.FunctionCallExpr) {
+		item.Uses |= UsesOfFunction(name)
+		if name == "templatestring" {
+			// It opens no file itself, but its template may.
+			item.Uses |= UsesFiles
+		}
+
+		// Such a name is provider::NAME::FUNCTION or, in OpenTofu, provider::NAME::ALIAS::FUNCTION.
+		parts := strings.Split(name, "::")
+		if parts[0] == "provider" && len(parts) > 2 {
+			provider := ProviderRef{Name: parts[1], Alias: strings.Join(parts[2:len(parts)-1], "")}
+			item.facts().Functions = append(item.facts().Functions, provider)
 		}
 	})
 }
 
-func (item *Item) noteStatic(syntaxes ...hclsyntax.Expression) {
-	for _, syntax := range syntaxes {
-		item.note(expression{syntax: syntax})
+// UsesOfFunction returns what a call of a built-in function adds to the uses of an item.
+func UsesOfFunction(name string) Uses {
+	switch name {
+	case "file", "fileexists", "fileset", "filebase64", "templatefile",
+		"filemd5", "filesha1", "filesha256", "filesha512", "filebase64sha256", "filebase64sha512":
+		return UsesFiles
+	case "abspath":
+		return UsesAbspath | UsesLocation
+	case "pathexpand":
+		return UsesLocation
+	case "timestamp", "plantimestamp", "uuid", "bcrypt":
+		return UsesChance
 	}
+	return 0
 }
 
-func visitCalls(syntax hclsyntax.Expression, visit func(name string, call *hclsyntax.FunctionCallExpr)) {
+func usesOfTraversal(traversal hcl.Traversal) Uses {
+	if traversal.RootName() != "path" || len(traversal) < 2 {
+		return 0
+	}
+
+	switch stepOf(traversal[1]).Text {
+	case "module":
+		return UsesModulePath
+	case "cwd":
+		return UsesLocation
+	}
+	return 0
+}
+
+// refOf reports false for a traversal that names no declaration, such as path.module.
+func refOf(traversal hcl.Traversal) (ref Ref, isRef bool) {
+	parts := []string{traversal.RootName()}
+	rest := traversal[1:]
+	length := 2
+
+	switch parts[0] {
+	case "count", "self", "path", "terraform", "tofu":
+		return Ref{}, false
+	case "each":
+		// The bare object is both its parts; its value tells more than its key.
+		if len(rest) == 0 {
+			return Ref{Name: EachValue}, true
+		}
+	case "resource":
+		parts = nil
+	case "data", "ephemeral", "action":
+		length = 3
+	}
+
+	for len(parts) < length {
+		if len(rest) == 0 || stepOf(rest[0]).Kind != ByName {
+			return Ref{}, false
+		}
+		parts = append(parts, stepOf(rest[0]).Text)
+		rest = rest[1:]
+	}
+	return Ref{Name: strings.Join(parts, "."), Steps: stepsOf(rest)}, true
+}
+
+func stepsOf(traversal hcl.Traversal) []Step {
+	var steps []Step
+	for _, traverser := range traversal {
+		steps = append(steps, stepOf(traverser))
+	}
+	return steps
+}
+
+func stepOf(traverser hcl.Traverser) Step {
+	switch step := traverser.(type) {
+	case hcl.TraverseAttr:
+		return Step{Kind: ByName, Text: step.Name, Dotted: true}
+	case hcl.TraverseIndex:
+		switch step.Key.Type() {
+		case cty.String:
+			return Step{Kind: ByName, Text: textOf(step.Key)}
+		case cty.Number:
+			return Step{Kind: ByNumber, Text: textOf(step.Key)}
+		}
+	}
+	return Step{Kind: ByExpression}
+}
+
+// chainsIn finds the steps that follow a traversal without being part of it, such as [each.key].id.
+// It returns them by the offset of the traversal. free are the traversals that name nothing bound inside the expression.
+func chainsIn(syntax hclsyntax.Expression, free []hcl.Traversal) map[int][]Step {
+	if len(free) == 0 {
+		return nil
+	}
+
+	isFree := make(map[int]bool, len(free))
+	for _, traversal := range free {
+		isFree[traversal.SourceRange().Start.Byte] = true
+	}
+
+	chains := map[int][]Step{}
 	_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {
-		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
-			visit(strings.TrimPrefix(call.Name, "core::"), call)
+		start, steps := chainOf(node, isFree)
+		traversal, isTraversal := start.(*hclsyntax.ScopeTraversalExpr)
+
+		// Outer nodes come first, and have the longer chain.
+		if isTraversal && chains[traversal.SrcRange.Start.Byte] == nil {
+			chains[traversal.SrcRange.Start.Byte] = steps
 		}
 		return nil
 	})
+	return chains
+}
+
+// chainOf returns the expression that a node takes a part of, and the steps that lead there.
+func chainOf(node hclsyntax.Node, isFree map[int]bool) (start hclsyntax.Node, steps []Step) {
+	switch node := node.(type) {
+	case *hclsyntax.RelativeTraversalExpr:
+		start, steps = chainOf(node.Source, isFree)
+		return start, append(steps, stepsOf(node.Traversal)...)
+
+	case *hclsyntax.IndexExpr:
+		start, steps = chainOf(node.Collection, isFree)
+		return start, append(steps, indexStep(node.Key, isFree))
+
+	case *hclsyntax.SplatExpr:
+		start, steps = chainOf(node.Source, isFree)
+		_, each := chainOf(node.Each, isFree)
+
+		// Whatever follows applies to the list and not to its elements. The last step keeps it from being read as theirs.
+		return start, slices.Concat(steps, []Step{{Kind: BySplat}}, each, []Step{{Kind: ByExpression}})
+	}
+	return node, nil
+}
+
+func indexStep(key hclsyntax.Expression, isFree map[int]bool) Step {
+	traversal, isTraversal := key.(*hclsyntax.ScopeTraversalExpr)
+	if !isTraversal || !isFree[traversal.SrcRange.Start.Byte] {
+		return Step{Kind: ByExpression}
+	}
+
+	ref, isRef := refOf(traversal.Traversal)
+	if !isRef {
+		return Step{Kind: ByExpression}
+	}
+	return Step{Kind: ByRef, Ref: &ref}
+}
+
+// VisitCalls visits the function calls of an expression, from the outside in.
+func VisitCalls(syntax hclsyntax.Expression, visit func(name string, call *hclsyntax.FunctionCallExpr)) {
+	_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {
+		if call, isCall := node.(*hclsyntax.FunctionCallExpr); isCall {
+			visit(FunctionName(call), call)
+		}
+		return nil
+	})
+}
+
+// FunctionName returns the name of a call without the optional namespace of the built-in functions.
+func FunctionName(call *hclsyntax.FunctionCallExpr) string {
+	return strings.TrimPrefix(call.Name, "core::")
 }
 
 // addressText spells an address whose keys may be computed. Each computed key reads as [0], and goes to keys.
@@ -90,18 +272,20 @@ func addressText(syntax hclsyntax.Expression, keys func(...hclsyntax.Expression)
 		text      string
 		traversal hcl.Traversal
 	)
-	switch e := syntax.(type) {
+	switch syntax := syntax.(type) {
 	case *hclsyntax.ScopeTraversalExpr:
-		traversal = e.Traversal
+		traversal = syntax.Traversal
 	case *hclsyntax.LiteralValueExpr:
 		// The name of the null provider parses as a keyword.
-		traversal = e.AsTraversal()
+		traversal = syntax.AsTraversal()
 	case *hclsyntax.RelativeTraversalExpr:
-		text, traversal = addressText(e.Source, keys), e.Traversal
+		text = addressText(syntax.Source, keys)
+		traversal = syntax.Traversal
 	case *hclsyntax.IndexExpr:
-		keys(e.Key)
-		return addressText(e.Collection, keys) + "[0]"
+		keys(syntax.Key)
+		return addressText(syntax.Collection, keys) + "[0]"
 	}
+
 	for _, step := range traversal {
 		switch step := step.(type) {
 		case hcl.TraverseRoot:
@@ -110,31 +294,11 @@ func addressText(syntax hclsyntax.Expression, keys func(...hclsyntax.Expression)
 			text += "." + step.Name
 		case hcl.TraverseIndex:
 			if step.Key.Type() == cty.String {
-				text += addr.StringKey(step.Key.AsString()).String()
+				text += addr.StringKey(textOf(step.Key)).String()
 			} else {
 				text += "[" + textOf(step.Key) + "]"
 			}
 		}
 	}
 	return text
-}
-
-// target returns the address that an item holds, or the zero Target.
-func (item *Item) target() addr.Target {
-	syntaxes := item.element.static()
-	if len(syntaxes) != 1 {
-		return addr.Target{}
-	}
-	text := addressText(syntaxes[0], item.noteStatic)
-	target, err := addr.ParseTarget(text)
-	if rest, prefixed := strings.CutPrefix(text, "resource."); err != nil && prefixed {
-		target, _ = addr.ParseTarget(rest)
-	}
-	return target
-}
-
-func (item *Item) providerRef(syntax hclsyntax.Expression) ProviderRef {
-	text, _, _ := strings.Cut(addressText(syntax, item.noteStatic), "[")
-	name, alias, _ := strings.Cut(text, ".")
-	return ProviderRef{name, alias}
 }

@@ -23,6 +23,11 @@ type Change struct {
 		Importing json.RawMessage `json:"importing"`
 		Before    json.RawMessage `json:"before"`
 		After     json.RawMessage `json:"after"`
+
+		// These have the shape of the value, with true for each part that is unknown or sensitive.
+		AfterUnknown    json.RawMessage `json:"after_unknown"`
+		BeforeSensitive json.RawMessage `json:"before_sensitive"`
+		AfterSensitive  json.RawMessage `json:"after_sensitive"`
 	} `json:"change"`
 }
 

@@ -1,15 +1,13 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
+	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/plan/scope"
-	"kld/internal/ui"
 	"kld/pkg/addr"
-	"kld/pkg/model"
 )
 
 // Explanation says why something is in a plan.
@@ -21,48 +19,69 @@ type Explanation struct {
 	Chain []string `json:"chain"`
 }
 
-func explanation(address, action string, cause *scope.Cause) Explanation {
-	e := Explanation{address, action, []string{}}
+func explanationOf(address, action string, cause *scope.Cause) Explanation {
+	explanation := Explanation{Address: address, Action: action, Chain: []string{}}
 	if cause != nil {
-		e.Chain = cause.Chain()
+		explanation.Chain = cause.Chain()
 	}
-	return e
+	return explanation
 }
 
-// explain lists the scope's blocks, and the changes that lie outside the selection.
-func (r *run) explain(plan *engine.Plan) {
-	s := r.scope
-	for _, block := range s.Selection().Blocks {
-		r.result.Included = append(r.result.Included, explanation(block.String(), "", s.Why(block)))
+// explain says why each block is in a scoped plan, and which changes are not the selection's own.
+func (work *job) explain(planned *scope.Scope, plan *engine.Plan, result *Result) {
+	for _, block := range planned.Selection().Blocks {
+		result.Included = append(result.Included, explanationOf(block.String(), "", planned.Why(block)))
 	}
-	type entry struct {
-		block addr.Block
-		verb  string
+
+	pulledIn := work.changesOutside(planned, plan)
+	if work.Selects() {
+		result.Outside = pulledIn
+		return
 	}
-	listed := map[entry]bool{}
-	for _, c := range plan.Changes {
-		e := entry{c.Address.Resource.Block(), c.Verb()}
-		if c.Matters() && e.block.Mode() == addr.Managed && !s.Selected(e.block) && !listed[e] {
-			listed[e], r.result.Outside = true, append(r.result.Outside, explanation(e.block.String(), e.verb, s.Why(e.block)))
+
+	result.Edits = []Explanation{}
+	for _, seed := range work.found.Seeds {
+		if seed.Role == scope.Selected {
+			result.Edits = append(result.Edits, explanationOf(seed.Cause.Subject.String(), "", seed.Cause))
 		}
 	}
+	result.Edits = append(result.Edits, pulledIn...)
+}
+
+// changesOutside explains the changes to managed resources and outputs that were not selected, once for each block and action.
+func (work *job) changesOutside(planned *scope.Scope, plan *engine.Plan) []Explanation {
+	type listing struct {
+		block     addr.Block
+		action    string
+		isReached bool
+	}
+	listed := map[listing]bool{}
+	var outside []Explanation
+
+	for _, change := range plan.Changes {
+		block := change.Address.Resource.Block()
+		if !change.Matters() || block.Mode() != addr.Managed || planned.IsInside(change.Address) {
+			continue
+		}
+
+		// On the trunk, the keys that the scope leaves out are planned too.
+		cause := planned.Why(block)
+		place := refgraph.Place{Node: work.analysis.Graph.Declaring(block), Keys: refgraph.KeysOf(change.Address.Target())}
+		if place.Node != nil && !planned.Covers(place) {
+			cause = nil
+		}
+
+		if entry := (listing{block: block, action: change.Verb(), isReached: cause != nil}); !listed[entry] {
+			listed[entry] = true
+			outside = append(outside, explanationOf(block.String(), entry.action, cause))
+		}
+	}
+
 	for _, name := range slices.Sorted(maps.Keys(plan.Outputs)) {
-		if actions := plan.Outputs[name].Actions; !actions.NoOp() && len(actions) > 0 && !s.SelectedOutput(name) {
-			r.result.Outside = append(r.result.Outside, explanation("output."+name, string(actions[0]), s.WhyOutput(name)))
+		actions := plan.Outputs[name].Actions
+		if len(actions) > 0 && !actions.NoOp() && !planned.IsOutputInside(name) {
+			outside = append(outside, explanationOf("output."+name, string(actions[0]), planned.WhyOutput(name)))
 		}
 	}
-}
-
-func (r *Result) summary() string {
-	// An encrypted state has no count.
-	if r.Claim.Mode == model.Full && r.Trunk.Instances == 0 {
-		return "full: the whole state, " + ui.Bytes(r.Trunk.Bytes)
-	}
-	if r.Claim.Mode == model.Full {
-		return fmt.Sprintf("full: all %s, %s", ui.Plural(r.Trunk.Instances, "instance"), ui.Bytes(r.Trunk.Bytes))
-	}
-	if r.Claim.Version == 0 {
-		return fmt.Sprintf("%s: the state does not exist yet", r.Claim.Mode)
-	}
-	return fmt.Sprintf("%s: %s of %s, %s of %s", r.Claim.Mode, ui.Count(r.Slice.Instances), ui.Plural(r.Trunk.Instances, "instance"), ui.Bytes(r.Slice.Bytes), ui.Bytes(r.Trunk.Bytes))
+	return outside
 }

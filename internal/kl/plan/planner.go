@@ -1,14 +1,18 @@
-// Package plan makes scoped plans.
+// Package plan makes scoped plans. A plan is a pipeline, in which each stage hands a value to the next:
 //
-// It analyses the configuration, chooses a scope, and then runs the real binary
-// on a cut configuration and a slice, growing the scope until the plan's
-// changes reach nothing outside it. Where that cannot be shown to be complete,
-// it plans the whole configuration on the trunk and says why.
+//	workspace and options → analysis → seeds → rounds → verified plan, with its claim
+//
+// The analysis (analysis.go) reads the configuration. With what kld and git know (evidence.go), package seeds
+// turns the selection into seeds. Package rounds plans their scope on a cut configuration and a slice, and grows
+// it until the plan's changes reach nothing outside it. That plan is then verified, explained and given its claim.
+//
+// Any stage may find that it cannot show a slice to be complete. It then returns a reason, and the whole
+// configuration is planned on the trunk (trunk.go).
 package plan
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -16,31 +20,13 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
-	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
-	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/plan/runner"
-	"kld/internal/kl/plan/scope"
+	"kld/internal/kl/plan/seeds"
 	"kld/internal/kl/workspace"
 	"kld/internal/reason"
-	"kld/pkg/addr"
 	"kld/pkg/model"
-	"kld/pkg/statefile"
 )
-
-// Options say what to plan.
-type Options struct {
-	Files        []string
-	Targets      []addr.Target
-	ChangedSince string
-	Replace      []addr.Instance
-	Destroy      bool
-	Strict, Full bool
-	// FailOn are the reasons that make a plan a Refusal.
-	FailOn []reason.Code
-	// TextOnly spares a full plan the time of `show -json`. Its Result may then have neither JSON nor HasChanges.
-	TextOnly bool
-}
 
 // Planner plans in one workspace.
 type Planner struct {
@@ -52,96 +38,6 @@ type Planner struct {
 	Announce func(reason.Reason)
 }
 
-// Result is a finished plan. Close removes its files.
-type Result struct {
-	planfile.Manifest
-	Reasons      []reason.Reason
-	Slice, Trunk statefile.Size
-	HasChanges   bool
-	// Text and Diagnostics are the binary's own output; JSON is that of `show -json`.
-	Text, Diagnostics, JSON []byte
-	// Outside are the changes to what was not selected.
-	Outside []Explanation
-	// Included explains each block of the slice.
-	Included []Explanation
-	PlanFile string
-
-	runner   *runner.Runner
-	plainWay *reason.Reason
-}
-
-// Close removes the plan's scratch directory.
-func (r *Result) Close() { r.runner.Close() }
-
-// take makes an outcome of the binary the result.
-func (r *Result) take(outcome *runner.Outcome) {
-	r.Text = outcome.Text
-	r.Diagnostics = outcome.Diagnostics
-	r.JSON = outcome.JSON
-	r.HasChanges = outcome.HasChanges
-	r.PlanFile = outcome.PlanFile
-	r.Hosting = outcome.Hosting
-	r.plainWay = outcome.PlainWay
-}
-
-// run is one call of Plan.
-type run struct {
-	Planner
-	Options
-	result *Result
-	// graph and scope are nil if the configuration could not be read.
-	graph      *refgraph.Graph
-	scope      *scope.Scope
-	unfinished []model.Unfinished
-}
-
-// Plan makes a plan. It changes neither the state nor the user's files.
-func (p Planner) Plan(ctx context.Context, options Options) (_ *Result, err error) {
-	if err := p.Workspace.RequireInitialised(); err != nil {
-		return nil, err
-	}
-	r := &run{Planner: p, Options: options, result: &Result{}}
-	r.result.runner, err = runner.New(runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State})
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			r.result.Close()
-		}
-	}()
-	r.result.Manifest = planfile.Manifest{State: p.State.Name, Claim: model.Claim{ID: uuid.New(), Scope: options.describe()}}
-	if err = r.analyse(ctx); err == nil {
-		err = r.planSlice(ctx)
-	}
-	if fallback, ok := errors.AsType[*reason.Reason](err); ok {
-		err = r.fallBack(ctx, *fallback)
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	if r.result.plainWay != nil {
-		r.result.Reasons = append(r.result.Reasons, *r.result.plainWay)
-	}
-	if r.result.Claim.Version == 0 {
-		r.result.Reasons = append(r.result.Reasons, newState(p.State.Name))
-	}
-	for _, given := range r.result.Reasons {
-		if slices.Contains(options.FailOn, given.Code) {
-			return nil, refuseFor(given)
-		}
-	}
-
-	r.result.Summary = r.result.summary()
-	report := api.PlanReport{Mode: r.result.Claim.Mode}
-	for _, given := range r.result.Reasons {
-		report.Reasons = append(report.Reasons, given.Code)
-	}
-	p.State.ReportPlan(ctx, report)
-	return r.result, nil
-}
-
 // Refusal is a plan that kl will not make or will not let stand.
 type Refusal struct {
 	reason.Reason
@@ -150,23 +46,158 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Because }
 
-func (r *run) fallBack(ctx context.Context, why reason.Reason) error {
-	switch {
-	case r.Strict:
-		return &Refusal{why, "refused: --strict allows no plan on the whole state"}
-	case slices.Contains(r.FailOn, why.Code):
-		return refuseFor(why)
-	case r.Destroy:
-		return &Refusal{why, "refused: a destroy that is not scoped would destroy everything; use the binary's own -destroy if you mean that"}
-	case r.Announce != nil:
-		r.Announce(why)
-	}
-	r.result.Reasons = []reason.Reason{why}
-	return r.planTrunk(ctx)
+// job is a plan whose seeds are known. Nothing changes it once prepare has returned it.
+type job struct {
+	Options
+	id       uuid.UUID
+	analysis *Analysis
+	paths    seeds.Paths
+	evidence evidence
+	found    seeds.Found
+	// fallback is set if it is already clear that only the trunk will do.
+	fallback *reason.Reason
 }
 
-func refuseFor(given reason.Reason) *Refusal {
+// Plan makes a plan. It changes neither the state nor the user's files. The caller must Close the result.
+func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
+	if err := p.Workspace.RequireInitialised(); err != nil {
+		return nil, err
+	}
+
+	work, err := p.prepare(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+
+	binary, err := runner.New(runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State})
+	if err != nil {
+		return nil, err
+	}
+
+	result, err := p.carryOut(ctx, work, binary)
+	if err == nil {
+		err = p.finish(ctx, work, result)
+	}
+	if err != nil {
+		binary.Close()
+		return nil, err
+	}
+
+	result.runner = binary
+	return result, nil
+}
+
+// prepare runs the stages that come before the binary.
+func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
+	selected, err := p.resolveSelection(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+
+	// Neither question needs the configuration, so git and kld answer them while it is read.
+	early := p.askEarly(ctx, selected)
+	defer early.wait()
+
+	work := &job{Options: options, id: uuid.New()}
+	work.analysis, err = p.analyse()
+	if err != nil {
+		return nil, err
+	}
+
+	paths, notes, err := selected.complete(ctx, work.analysis)
+	if err != nil {
+		return nil, err
+	}
+	work.paths = paths
+
+	work.evidence, err = p.gatherEvidence(ctx, work.analysis, selected, paths, early)
+	if err != nil {
+		return nil, err
+	}
+
+	work.fallback = cmp.Or(options.fallback(), work.analysis.Fallback, work.evidence.fallback)
+	if !options.Selects() && work.evidence.Record == nil {
+		work.fallback = cmp.Or(work.fallback, &noRecord)
+	}
+	if work.analysis.Unreadable || !options.Selects() && work.fallback != nil {
+		return work, nil
+	}
+
+	selection := seeds.Selection{Edits: !options.Selects(), Paths: paths, Targets: options.targets(), Destroy: options.Destroy}
+	work.found, err = seeds.Find(selection, work.evidence.Evidence)
+	work.found.Notes = append(notes, work.found.Notes...)
+	work.fallback = cmp.Or(work.fallback, work.found.Fallback)
+	return work, err
+}
+
+var noRecord = reason.Reason{
+	Code:    reason.NoRecord,
+	Message: "kld has no record of what was last applied, so kl cannot tell what has been edited",
+	Remedy:  "apply this plan, even if it is empty; if you know that it is, `kl provenance record --converged` is quicker",
+}
+
+// fallback returns the reason, if the options themselves ask for the trunk.
+func (o Options) fallback() *reason.Reason {
+	switch {
+	case o.Full:
+		return &reason.Reason{Code: reason.Requested, Message: "--full was given"}
+	case o.Destroy && !o.Selects():
+		return &reason.Reason{Code: reason.Requested, Message: "-destroy with no selection destroys everything"}
+	case o.RefreshOnly && !o.Selects():
+		return &reason.Reason{Code: reason.Requested, Message: "-refresh-only with no selection refreshes everything"}
+	}
+	return nil
+}
+
+// carryOut plans on a slice if it can, and else on the trunk.
+func (p Planner) carryOut(ctx context.Context, work *job, binary *runner.Runner) (*Result, error) {
+	fallback := work.fallback
+	if fallback == nil {
+		result, why, err := p.planSlice(ctx, work, binary)
+		if why == nil {
+			return result, err
+		}
+		fallback = why
+	}
+
+	switch {
+	case work.Strict:
+		return nil, &Refusal{Reason: *fallback, Because: "refused: --strict allows no plan on the whole state"}
+	case slices.Contains(work.FailOn, fallback.Code):
+		return nil, refusalFor(*fallback)
+	case work.Destroy && work.Selects():
+		return nil, &Refusal{Reason: *fallback, Because: "refused: a destroy that is not scoped would destroy everything; give -destroy no selection if you mean that"}
+	case p.Announce != nil:
+		p.Announce(*fallback)
+	}
+	return p.planTrunk(ctx, work, binary, *fallback)
+}
+
+func refusalFor(given reason.Reason) *Refusal {
 	return &Refusal{Reason: given, Because: fmt.Sprintf("refused: --fail-on names %s", given.Code)}
+}
+
+// finish adds what every plan has, holds it to --fail-on, and reports it for the metrics.
+func (p Planner) finish(ctx context.Context, work *job, result *Result) error {
+	result.State = p.State.Name
+	result.Claim.ID = work.id
+	result.Claim.Scope = work.describe()
+	result.Summary = result.summary()
+
+	if result.Claim.Version == 0 {
+		result.Reasons = append(result.Reasons, newState(p.State.Name))
+	}
+
+	report := api.PlanReport{Mode: result.Claim.Mode}
+	for _, given := range result.Reasons {
+		if slices.Contains(work.FailOn, given.Code) {
+			return refusalFor(given)
+		}
+		report.Reasons = append(report.Reasons, given.Code)
+	}
+
+	p.State.ReportPlan(ctx, report)
+	return nil
 }
 
 // newState warns of a plan against no state, since a mistyped name builds a second copy of everything.
@@ -176,37 +207,4 @@ func newState(name model.StateName) reason.Reason {
 		Message: fmt.Sprintf("warning: the state %s does not exist, so this plan starts from nothing and its apply creates the state", name),
 		Remedy:  "if it should exist, check the backend's address; `kl states` lists the names",
 	}
-}
-
-// replaceArgs are the binary's options for Replace.
-func (o Options) replaceArgs() (args []string) {
-	for _, instance := range o.Replace {
-		args = append(args, "-replace="+instance.String())
-	}
-	return args
-}
-
-func (o Options) describe() []string {
-	scope := slices.Clone(o.Files)
-	for _, target := range o.Targets {
-		scope = append(scope, "--target "+target.String())
-	}
-	for _, instance := range o.Replace {
-		scope = append(scope, "-replace "+instance.String())
-	}
-	if o.ChangedSince != "" {
-		scope = append(scope, "--changed-since "+o.ChangedSince)
-	}
-	if o.Destroy {
-		scope = append(scope, "-destroy")
-	}
-	if o.Full {
-		scope = append(scope, "--full")
-	}
-	return scope
-}
-
-// Selects reports whether the options name anything to plan.
-func (o Options) Selects() bool {
-	return len(o.Files)+len(o.Targets)+len(o.Replace) > 0 || o.ChangedSince != ""
 }

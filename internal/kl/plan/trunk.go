@@ -2,68 +2,74 @@ package plan
 
 import (
 	"context"
-	"os"
 
-	"kld/internal/kl/config/refgraph"
-	"kld/internal/kl/engine"
+	"kld/internal/kl/plan/cut"
+	"kld/internal/kl/plan/rounds"
 	"kld/internal/kl/plan/runner"
 	"kld/internal/kl/plan/scope"
+	"kld/internal/reason"
 	"kld/pkg/model"
 )
 
 // planTrunk is a plain plan: the real directory, the whole state, and the lock when it is applied.
-func (r *run) planTrunk(ctx context.Context) error {
-	status, err := r.State.Status(ctx)
+func (p Planner) planTrunk(ctx context.Context, work *job, binary *runner.Runner, why reason.Reason) (*Result, error) {
+	status, err := p.State.Status(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	result := r.result
-	result.Claim = model.Claim{ID: result.Claim.ID, Scope: result.Claim.Scope, Mode: model.Full}
-	if status.Head != nil && status.Head.Exists() {
-		result.Claim.Version, result.Claim.Commit, result.Slice, result.Trunk = status.Head.Number, status.Head.Commit, status.Head.Size, status.Head.Size
+
+	// The fingerprints come first: an edit during a long plan must not pass for applied.
+	analysis := work.analysis
+	var settlement *model.Settlement
+	if work.settles() && !work.TextOnly && analysis.Fallback == nil {
+		settlement = p.wholeSettlement(ctx, analysis)
 	}
-	result.ModuleDirs = nil
-	// A configuration that kl cannot read may have some.
-	result.EphemeralVariables = true
-	result.Resumes = nil
-	for _, apply := range r.unfinished {
-		result.Resumes = append(result.Resumes, apply.ID)
+
+	trunk := runner.Trunk{Args: work.binaryArgs(), TextOnly: work.TextOnly && len(work.Targets) == 0, Unencrypted: analysis.Fallback == nil}
+	if !analysis.Unreadable {
+		trunk.Types = cut.Types(analysis.nodes())
 	}
-	trunk := runner.Trunk{Args: r.replaceArgs(), TextOnly: r.TextOnly}
-	if r.graph != nil {
-		result.Provenance, result.EphemeralVariables = Provenance(r.graph), hasEphemeralVariables(r.graph)
-		var nodes []*refgraph.Node
-		for _, module := range r.graph.Modules {
-			nodes = append(nodes, module.Nodes...)
+	outcome, err := binary.PlanTrunk(ctx, trunk)
+	if err != nil {
+		return nil, err
+	}
+
+	result := resultOf(outcome, []reason.Reason{why})
+	result.Claim.Mode = model.Full
+	result.Settlement = settlement
+	result.EphemeralVariables = analysis.hasEphemeralVariables()
+
+	if head := status.Head; head != nil && head.Exists() {
+		result.Claim.Version = head.Number
+		result.Claim.Commit = head.Commit
+		result.Slice = head.Size
+		result.Trunk = head.Size
+	}
+
+	if work.settles() {
+		result.Provenance = provenanceOf(analysis.Graph)
+	}
+	if !work.RefreshOnly {
+		for _, apply := range work.evidence.Stored.Unfinished {
+			result.Resumes = append(result.Resumes, apply.ID)
 		}
-		trunk.Types = typesOf(nodes)
-		trunk.Unencrypted = r.graph.Root.Source.Encryption == nil && os.Getenv("TF_ENCRYPTION") == ""
 	}
-	outcome, err := result.runner.PlanTrunk(ctx, trunk)
-	if err != nil {
-		return err
+
+	if outcome.Plan == nil || !work.Selects() {
+		return result, nil
 	}
-	result.take(outcome)
-	if outcome.Plan != nil && r.Selects() {
-		r.findBeyond(outcome.Plan)
-	}
-	return nil
+	work.findBeyond(outcome, result)
+	return result, work.spareSiblings(outcome.Plan)
 }
 
 // findBeyond sorts a full plan's changes into those that the selection is known to reach, and the rest.
-func (r *run) findBeyond(plan *engine.Plan) {
-	if r.scope == nil {
-		r.scope = scope.New(refgraph.Empty())
-	}
-	for changes, size := changesOf(plan), -1; size != r.scope.Size(); {
-		size = r.scope.Size()
-		r.scope.AddChanges(changes)
-	}
-	r.explain(plan)
-	r.result.Included = nil
-	for _, change := range r.result.Outside {
+func (work *job) findBeyond(outcome *runner.Outcome, result *Result) {
+	reached := scope.Close(work.evidence.basis(), work.found.Seeds, rounds.FindingsOf(outcome.Plan))
+
+	result.Outside = work.changesOutside(reached, outcome.Plan)
+	for _, change := range result.Outside {
 		if len(change.Chain) == 0 {
-			r.result.Beyond = append(r.result.Beyond, change.Address)
+			result.Beyond = append(result.Beyond, change.Address)
 		}
 	}
 }

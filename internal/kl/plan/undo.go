@@ -9,65 +9,92 @@ import (
 	"kld/internal/api"
 	"kld/internal/attrs"
 	"kld/internal/kl/engine"
+	"kld/internal/kl/plan/rounds"
 	"kld/internal/reason"
 	"kld/pkg/addr"
 	"kld/pkg/model"
 )
 
-// noteUndone looks for the mark of a checkout that is older than the state: a change that
+// maxUndoQuestions is how many blocks findUndone asks about. Each costs a request, and an old checkout shows in its first few.
+const maxUndoQuestions = 20
+
+// findUndone looks for the mark of a checkout that is older than the state: a change that
 // the selection has not caused, and that reverses what a scoped apply last did.
-func (r *run) noteUndone(ctx context.Context, plan *engine.Plan) error {
-	// Each block costs a request, and an old checkout shows in its first few.
-	const maxAsked = 20
-	seen, asked := map[addr.Block]bool{}, 0
+func (p Planner) findUndone(ctx context.Context, work *job, last rounds.Last) ([]reason.Reason, error) {
+	if !work.Selects() || !work.settles() {
+		return nil, nil
+	}
+
+	var undone []reason.Reason
+	for _, change := range work.unpromptedChanges(last) {
+		past, err := p.State.History(ctx, change.Address, 1)
+		if err != nil && model.KindOf(err) != model.NotFound {
+			return nil, err
+		}
+		if len(past.History) == 0 || past.History[0].Kind != model.KindApply || !reverses(change, past.History[0]) {
+			continue
+		}
+
+		event := past.History[0]
+		given := reason.Reason{
+			Code:    reason.UndoesApply,
+			Message: fmt.Sprintf("%s is not selected, and its change undoes what %s applied in version %d", change.Address, event.Actor, event.Version),
+			Remedy:  "bring this checkout up to date; if you mean it, select that block too",
+		}
+		if node := work.analysis.Graph.Declaring(change.Address.Resource.Block()); node != nil {
+			given.File, given.Line = node.Position()
+		}
+
+		if work.Strict {
+			return nil, &Refusal{Reason: given, Because: "refused: --strict undoes no apply outside the selection"}
+		}
+		undone = append(undone, given)
+	}
+	return undone, nil
+}
+
+// unpromptedChanges returns the first change of each block whose change is its own.
+func (work *job) unpromptedChanges(last rounds.Last) []engine.Change {
 	// What an unfinished apply left is not what anyone meant.
-	for _, apply := range r.unfinished {
+	seen := map[addr.Block]bool{}
+	for _, apply := range work.evidence.Stored.Unfinished {
 		for _, block := range apply.Writes.Blocks {
 			seen[block] = true
 		}
 	}
-	for _, c := range plan.Changes {
-		block := c.Address.Resource.Block()
-		if asked == maxAsked || seen[block] || block.Mode() != addr.Managed || c.Change.Actions.NoOp() {
+
+	var changes []engine.Change
+	for _, change := range last.Plan.Changes {
+		block := change.Address.Resource.Block()
+		if len(changes) == maxUndoQuestions || seen[block] || block.Mode() != addr.Managed || change.Change.Actions.NoOp() {
 			continue
 		}
-		if seen[block] = true; !r.scope.Unprompted(block) {
-			continue
+
+		seen[block] = true
+		if last.Scope.IsUnprompted(block) {
+			changes = append(changes, change)
 		}
-		asked++
-		past, err := r.State.History(ctx, c.Address, 1)
-		if err != nil && model.KindOf(err) != model.NotFound {
-			return err
-		}
-		if len(past.History) == 0 || past.History[0].Kind != model.KindApply || !reverses(c, past.History[0]) {
-			continue
-		}
-		found := reason.Reason{Code: reason.UndoesApply, Remedy: "bring this checkout up to date; if you mean it, select that block too",
-			Message: fmt.Sprintf("%s is not selected, and its change undoes what %s applied in version %d", c.Address, past.History[0].Actor, past.History[0].Version)}
-		if node := r.graph.Declaring(block); node != nil {
-			found.File, found.Line = node.Position()
-		}
-		if r.Strict {
-			return &Refusal{found, "refused: --strict undoes no apply outside the selection"}
-		}
-		r.result.Reasons = append(r.result.Reasons, found)
 	}
-	return nil
+	return changes
 }
 
-func reverses(c engine.Change, last api.HistoryEvent) bool {
-	switch actions := c.Change.Actions; {
+func reverses(change engine.Change, last api.HistoryEvent) bool {
+	switch actions := change.Change.Actions; {
 	case actions.Create():
 		return last.Change == api.Delete
 	case actions.Delete():
 		return last.Change == api.Create
 	}
+
 	done := map[string]attrs.Change{}
-	for _, change := range last.Attributes {
-		done[change.Path] = change
+	for _, attribute := range last.Attributes {
+		done[attribute.Path] = attribute
 	}
-	return slices.ContainsFunc(attrs.DiffPlanned(c.Address.Resource, c.Change.Before, c.Change.After), func(planned attrs.Change) bool {
+
+	planned := attrs.DiffPlanned(change.Address.Resource, change.Change.Before, change.Change.After)
+	return slices.ContainsFunc(planned, func(attribute attrs.Change) bool {
 		// A value that is absent from a plan may only be unknown.
-		return planned.After != nil && bytes.Equal(planned.After, done[planned.Path].Before) && bytes.Equal(planned.Before, done[planned.Path].After)
+		earlier := done[attribute.Path]
+		return attribute.After != nil && bytes.Equal(attribute.After, earlier.Before) && bytes.Equal(attribute.Before, earlier.After)
 	})
 }

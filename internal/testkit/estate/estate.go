@@ -113,9 +113,9 @@ func (e Estate) Install(ctx context.Context, w *lab.Workspace) error {
 	if _, err := w.IaC(ctx, "init"); err != nil {
 		return err
 	}
-	manifest := config.Manifest{Modules: []config.Record{{Dir: "."}}}
+	manifest := config.Manifest{Modules: []config.Installed{{Dir: "."}}}
 	for number := range e.Services {
-		manifest.Modules = append(manifest.Modules, config.Record{Key: Service(number), Source: "./modules/service", Dir: "modules/service"})
+		manifest.Modules = append(manifest.Modules, config.Installed{Key: Service(number), Source: "./modules/service", Dir: "modules/service"})
 	}
 	text, err := json.Marshal(manifest)
 	files := e.files()

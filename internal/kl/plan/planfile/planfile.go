@@ -46,6 +46,8 @@ type Manifest struct {
 	Provenance model.Provenance `json:"provenance"`
 	// Resumes are the unfinished applies whose work the plan takes over.
 	Resumes []uuid.UUID `json:"resumes,omitempty"`
+	// Settlement is what a successful apply adds to the record. It is nil if there is none to keep.
+	Settlement *model.Settlement `json:"settlement,omitempty"`
 
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.

@@ -1,107 +1,109 @@
-// Package scope decides what belongs in a slice. It does no I/O but for reading the selected files.
-//
-// A scope only grows. It holds nodes of the configuration and blocks of the
-// state, and keeps the two in step: a block in the cut state but not in the
-// cut configuration would be destroyed, and one the other way round created.
 package scope
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"kld/internal/kl/config"
 	"kld/internal/kl/config/refgraph"
 	"kld/internal/reason"
-	"kld/internal/ui"
 	"kld/pkg/addr"
 	"kld/pkg/slice"
 )
 
-// Cause is one link of the chain that brought something into a scope.
-type Cause struct {
-	Subject fmt.Stringer
-	// Relation leads from Subject to From, or stands alone at the end of a chain.
-	Relation string
-	From     *Cause
-}
-
-// Chain spells out a cause, one link on each line.
-func (c *Cause) Chain() (links []string) {
-	for ; c.From != nil; c = c.From {
-		links = append(links, fmt.Sprintf("%s %s %s", c.Subject, c.Relation, c.From.Subject))
-	}
-	return append(links, fmt.Sprintf("%s %s", c.Subject, c.Relation))
-}
-
-// Scope is the part of a configuration and of its state that a plan covers.
+// Scope is the part of a configuration and of its state that a plan covers. It does not change once it is made.
 type Scope struct {
-	Graph *refgraph.Graph
-	// Reasons are what the user should know about the scope.
-	Reasons []reason.Reason
+	// Notes say why the scope is wider than its seeds and what those need.
+	Notes []reason.Reason
+	// AwaitsDependents are the blocks whose recorded dependents the findings lacked. The scope is not complete while there are any.
+	AwaitsDependents []addr.Block
 
-	nodes  map[*refgraph.Node]*Cause
-	blocks map[addr.Block]*Cause
-	// pending are included nodes whose own needs are not yet.
-	pending []*refgraph.Node
-	// selected is what the user asked for; affected adds what that or a change reaches.
-	selected, affected map[*refgraph.Node]bool
-	selectedBlocks     map[addr.Block]bool
-	// The nodes that a value, or a change, has been followed from.
-	valueFollowed, changeFollowed, searched map[*refgraph.Node]bool
-	// witnessed are replaced resources whose create_before_destroy comes from a dependent in the scope.
+	graph   *refgraph.Graph
+	nodes   map[*refgraph.Node]*member
+	blocks  map[addr.Block]*member
+	outputs map[string]*Cause
+	// keys holds what is in play of each resource and call that has count or for_each.
+	keys map[*refgraph.Node]*keySet
+
+	// inside are the places whose changes are the selection's own.
+	inside placeSet
+	// changed are the blocks whose changes have counted.
+	changed map[addr.Block]bool
+	// reached are the places that those have brought in.
+	reached []refgraph.Place
+	// witnessed are the replaced resources whose create_before_destroy comes from a dependent in the scope.
 	witnessed map[*refgraph.Node]bool
-	changed   map[addr.Block]bool
-	// movedWhole are the modules at either end of a move, whose blocks are all in the scope.
-	movedWhole map[addr.Module]bool
-	orphans
+	// doomed is what a scoped destroy removes.
+	doomed map[addr.Block][]refgraph.Keys
 }
 
-// New returns an empty scope.
-func New(graph *refgraph.Graph) *Scope {
-	type nodeSet = map[*refgraph.Node]bool
-	return &Scope{
-		Graph: graph, nodes: map[*refgraph.Node]*Cause{}, blocks: map[addr.Block]*Cause{},
-		selected: nodeSet{}, affected: nodeSet{}, valueFollowed: nodeSet{}, changeFollowed: nodeSet{}, searched: nodeSet{}, witnessed: nodeSet{},
-		selectedBlocks: map[addr.Block]bool{}, changed: map[addr.Block]bool{}, movedWhole: map[addr.Module]bool{},
-	}
+// member is a node or a block of a scope.
+type member struct {
+	cause *Cause
+	role  Role
 }
 
-// Has reports whether a node is in the scope.
+// Has reports whether a cut must declare a node.
 func (s *Scope) Has(node *refgraph.Node) bool { return s.nodes[node] != nil }
 
+// Role returns how a node came into the scope, or zero.
+func (s *Scope) Role(node *refgraph.Node) Role {
+	if found := s.nodes[node]; found != nil {
+		return found.role
+	}
+	return 0
+}
+
 // Why returns the cause of a block, or nil if it is not in the scope.
-func (s *Scope) Why(block addr.Block) *Cause { return s.blocks[block] }
+func (s *Scope) Why(block addr.Block) *Cause {
+	found := s.blocks[block]
+	if found == nil {
+		return nil
+	}
+
+	// The node's cause is the better one if it was selected after it was needed.
+	if declared := s.nodes[s.graph.Declaring(block)]; declared != nil {
+		return declared.cause
+	}
+	return found.cause
+}
 
 // WhyOutput is Why for a root output.
 func (s *Scope) WhyOutput(name string) *Cause {
-	if node := s.Graph.Root.Lookup(config.OutputSymbol(name)); node != nil {
-		return s.nodes[node]
+	if declared := s.nodes[s.graph.Root.Lookup(config.OutputSymbol(name))]; declared != nil {
+		return declared.cause
 	}
-	return s.orphanOutputs[name]
+	return s.outputs[name]
 }
 
-// Selected reports whether the user asked for a block, rather than it being pulled in.
-func (s *Scope) Selected(block addr.Block) bool {
-	return s.selectedBlocks[block] || s.selected[s.Graph.Declaring(block)]
+// IsInside reports whether a change to an instance is the selection's own, rather than that of something pulled in.
+func (s *Scope) IsInside(instance addr.Instance) bool {
+	block := instance.Resource.Block()
+	if node := s.graph.Declaring(block); node != nil {
+		return s.inside.covers(refgraph.Place{Node: node, Keys: refgraph.KeysOf(instance.Target())})
+	}
+	return s.blocks[block] != nil && s.blocks[block].role == Selected
 }
 
-// SelectedOutput is Selected for a root output.
-func (s *Scope) SelectedOutput(name string) bool {
-	return s.selected[s.Graph.Root.Lookup(config.OutputSymbol(name))] || s.orphanOutputs[name] != nil
+// IsOutputInside is IsInside for a root output.
+func (s *Scope) IsOutputInside(name string) bool {
+	return s.Role(s.graph.Root.Lookup(config.OutputSymbol(name))) >= Fed || s.outputs[name] != nil
 }
 
-// Chosen is Selected for a node.
-func (s *Scope) Chosen(node *refgraph.Node) bool { return s.selected[node] }
+// Modules returns the root and the modules whose calls are in the scope, parents first.
+func (s *Scope) Modules() []*refgraph.Module {
+	var modules []*refgraph.Module
+	for _, module := range s.graph.Modules {
+		if module.Call == nil || s.Has(module.Call) {
+			modules = append(modules, module)
+		}
+	}
+	return modules
+}
 
-// Affected reports whether a node was selected or reached, rather than merely being needed.
-func (s *Scope) Affected(node *refgraph.Node) bool { return s.affected[node] }
-
-// Size grows whenever the scope does.
-func (s *Scope) Size() int { return len(s.nodes) + len(s.blocks) }
-
-// Nodes returns the nodes of the scope, in the order of the configuration.
-func (s *Scope) Nodes() (nodes []*refgraph.Node) {
+// Nodes returns the declarations of the scope, in the order of the configuration.
+func (s *Scope) Nodes() []*refgraph.Node {
+	var nodes []*refgraph.Node
 	for _, module := range s.Modules() {
 		for _, node := range module.Nodes {
 			if s.Has(node) {
@@ -112,15 +114,14 @@ func (s *Scope) Nodes() (nodes []*refgraph.Node) {
 	return nodes
 }
 
-// Modules returns the root and the modules whose calls are in the scope, parents first.
-func (s *Scope) Modules() []*refgraph.Module {
-	return slices.DeleteFunc(slices.Clone(s.Graph.Modules), func(m *refgraph.Module) bool { return m.Call != nil && !s.Has(m.Call) })
-}
-
-// Selection returns the part of the state that the scope needs.
+// Selection returns the part of the state that the scope needs. Keys narrows its blocks.
 func (s *Scope) Selection() slice.Selection {
-	selection := slice.Selection{Blocks: slices.SortedFunc(maps.Keys(s.blocks), addr.Block.Compare), Outputs: slices.Sorted(maps.Keys(s.orphanOutputs))}
-	for _, node := range s.Graph.Root.Nodes {
+	selection := slice.Selection{
+		Blocks:  slices.SortedFunc(maps.Keys(s.blocks), addr.Block.Compare),
+		Outputs: slices.Sorted(maps.Keys(s.outputs)),
+	}
+
+	for _, node := range s.graph.Root.Nodes {
 		if node.IsRootOutput() && s.Has(node) {
 			selection.Outputs = append(selection.Outputs, node.Decl.Name)
 		}
@@ -128,101 +129,49 @@ func (s *Scope) Selection() slice.Selection {
 	return selection
 }
 
-func (s *Scope) include(node *refgraph.Node, cause *Cause) {
-	if !s.Has(node) {
-		s.nodes[node], s.pending = cause, append(s.pending, node)
-	}
+// Equal reports whether two scopes of one graph give the same cut and the same slice.
+func (s *Scope) Equal(other *Scope) bool {
+	anyMember := func(_, _ *member) bool { return true }
+	return maps.EqualFunc(s.nodes, other.nodes, anyMember) &&
+		maps.EqualFunc(s.blocks, other.blocks, anyMember) &&
+		maps.EqualFunc(s.keys, other.keys, (*keySet).equal) &&
+		maps.Equal(s.witnessed, other.witnessed)
 }
 
-// settle includes what the included nodes need. Going breadth first keeps the chains short.
-func (s *Scope) settle() {
-	for ; len(s.pending) > 0; s.pending = s.pending[1:] {
-		node := s.pending[0]
-		cause := s.nodes[node]
-		for _, block := range node.Blocks() {
-			if block.Mode() != addr.Ephemeral {
-				s.want(block, cause)
+// InheritedCreateBeforeDestroy maps each resource of the scope that inherits the flag from
+// outside the scope to one dependent that passes it on. The cut writes the flag out for these.
+// A resource that is replaced gets that dependent instead, so that the binary decides the order itself.
+func (s *Scope) InheritedCreateBeforeDestroy() map[*refgraph.Node]*refgraph.Node {
+	inherited := map[*refgraph.Node]*refgraph.Node{}
+	seen := map[*refgraph.Node]bool{}
+
+	for _, module := range s.graph.Modules {
+		for _, witness := range module.Nodes {
+			if !witness.Decl.CreateBeforeDestroy || s.Has(witness) {
+				continue
 			}
-		}
-		if node == node.Module.Whole() {
-			for _, orphan := range s.undeclaredIn[node.Module.Path] {
-				s.want(orphan, &Cause{orphan, "is waited for by", cause})
-			}
-		}
-		for _, edge := range node.Reads {
-			if !s.Has(edge.Node) {
-				s.include(edge.Node, &Cause{edge.Node, "is needed by", cause})
-			}
-		}
-		for _, needed := range node.Needs {
-			s.include(needed, &Cause{needed, "is needed by", cause})
+
+			refgraph.Walk(witness, refgraph.Upstream, seen, func(node *refgraph.Node) {
+				if s.Has(node) && node.IsResource(addr.Managed) && !node.Decl.CreateBeforeDestroy && !s.witnessed[node] {
+					inherited[node] = witness
+				}
+			})
 		}
 	}
+	return inherited
 }
 
-// want adds a block of the state, with its declaration and every address that moves tie it to.
-func (s *Scope) want(block addr.Block, cause *Cause) {
-	if s.blocks[block] != nil {
-		return
+// IsUnprompted reports whether a block's change is its own: it is not selected, and nothing that it reads is selected or changes.
+func (s *Scope) IsUnprompted(block addr.Block) bool {
+	node := s.graph.Declaring(block)
+	if node == nil {
+		return s.blocks[block] == nil || s.blocks[block].role != Selected
 	}
-	s.wantOnly(block, cause)
-	aliases, moves := s.Graph.Aliases(block, false)
-	for _, move := range moves {
-		s.include(move.Node, &Cause{move.Node, "concerns", cause})
-	}
-	for _, alias := range aliases {
-		if s.blocks[alias] == nil {
-			s.wantOnly(alias, &Cause{alias, "is moved to or from", cause})
-		}
-		if s.Selected(block) && s.Graph.Declaring(alias) == nil {
-			s.selectedBlocks[alias] = true
-		}
-	}
-}
 
-func (s *Scope) wantOnly(block addr.Block, cause *Cause) {
-	s.blocks[block] = cause
-	if node := s.Graph.Declaring(block); node != nil {
-		s.include(node, cause)
-	} else if call := s.Graph.Nearest(block.Module()).Call; call != nil {
-		s.include(call, &Cause{call, "holds", cause})
-	}
+	prompted := s.Role(node) >= Fed
+	refgraph.Walk(node, refgraph.Upstream, map[*refgraph.Node]bool{}, func(above *refgraph.Node) {
+		changes := slices.ContainsFunc(above.Blocks(), func(read addr.Block) bool { return s.changed[read] })
+		prompted = prompted || s.Role(above) == Selected || changes
+	})
+	return !prompted
 }
-
-// AddBackend adds the locals that a backend block refers to. The binary evaluates it, to see whether it still matches `init`.
-func (s *Scope) AddBackend() {
-	for _, node := range s.Graph.Root.Nodes {
-		for _, ref := range node.Decl.BackendRefs {
-			if local := s.Graph.Root.Lookup(ref.Symbol); local != nil && local.Is(config.Local) {
-				s.include(local, &Cause{Subject: local, Relation: "is read by the backend block"})
-			}
-		}
-	}
-	s.settle()
-}
-
-// AddRecorded adds a block that the state records as a dependency of one in the scope.
-func (s *Scope) AddRecorded(block, dependent addr.Block) {
-	s.want(block, &Cause{block, "is recorded as a dependency of", s.blocks[dependent]})
-	s.settle()
-}
-
-// AddProvider adds the provider configuration that the state records for a block.
-// The configuration may no longer name it, but destroying the block's objects needs it.
-func (s *Scope) AddProvider(block addr.Block, provider addr.Provider) {
-	if module := s.Graph.Module(provider.Module); module != nil {
-		node := module.Provider(config.NewProviderID(provider.Source, provider.Alias))
-		s.include(node, &Cause{node, "is recorded as the provider of", s.blocks[block]})
-		s.settle()
-	}
-}
-
-func (s *Scope) note(code reason.Code, at *refgraph.Node, remedy, format string, args ...any) {
-	found := reason.Reason{Code: code, Message: fmt.Sprintf(format, args...), Remedy: remedy}
-	if at != nil {
-		found.File, found.Line = at.Position()
-	}
-	s.Reasons = append(s.Reasons, found)
-}
-
-func some[T fmt.Stringer](items []T) string { return ui.Some(items, 3) }

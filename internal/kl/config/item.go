@@ -1,0 +1,117 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// Item is one argument or nested block of a declaration. Its exported fields are its summary.
+type Item struct {
+	Name string
+	Refs []Ref
+	// Facts is nil for most items.
+	Facts *Facts
+	// Digest covers its tokens, without layout and comments.
+	Digest Digest
+	Span   Span
+	Uses   Uses
+
+	piece *Piece
+	// parsed is filled on first use.
+	parsed element
+}
+
+// Uses is a set of things in an item that make its value depend on more than its references.
+type Uses uint8
+
+const (
+	// UsesFiles marks a call of file, templatefile or one of their kin.
+	UsesFiles Uses = 1 << iota
+	// UsesPathArgument marks a value that a provider may take for a path.
+	UsesPathArgument
+	// UsesModulePath marks path.module.
+	UsesModulePath
+	// UsesLocation marks what differs between checkouts: path.cwd, abspath and pathexpand.
+	UsesLocation
+	// UsesAbspath marks a call of abspath.
+	UsesAbspath
+	// UsesChance marks a function whose result changes by itself, such as timestamp.
+	UsesChance
+	// OneExpression marks an argument that a cut can wrap in another expression. In JSON, few are.
+	OneExpression
+)
+
+// Any reports whether u has any of some uses.
+func (u Uses) Any(of Uses) bool { return u&of != 0 }
+
+// ProviderFunctions returns the providers whose functions the item calls.
+func (item *Item) ProviderFunctions() []ProviderRef {
+	if item.Facts == nil {
+		return nil
+	}
+	return item.Facts.Functions
+}
+
+// Decl returns the declaration that the item belongs to.
+func (item *Item) Decl() *Decl { return item.piece.decl }
+
+// Position returns the file and line of the item.
+func (item *Item) Position() (file string, line int) {
+	text, err := item.piece.file.Text()
+	if err != nil {
+		return item.piece.file.Path, item.piece.Line
+	}
+	return item.piece.file.Path, lineAt(text, item.Span.Start)
+}
+
+// Size returns the length of the item's text.
+func (item *Item) Size() int { return item.Span.End - item.Span.Start }
+
+// Expressions parses the item and returns every expression in it.
+// It fails if the file has changed since it was loaded.
+func (item *Item) Expressions() ([]Expression, error) {
+	parsed, err := item.element()
+	if err != nil {
+		return nil, err
+	}
+	return expressionsOf(parsed), nil
+}
+
+// Value parses an argument and returns it as one expression, in either syntax.
+// It fails for a nested block, and if the file has changed since it was loaded.
+func (item *Item) Value() (hcl.Expression, error) {
+	parsed, err := item.element()
+	if err != nil {
+		return nil, err
+	}
+
+	value := parsed.value()
+	if value == nil {
+		return nil, fmt.Errorf("%s in %s is not an argument", item.Name, item.piece.file.Path)
+	}
+	return value, nil
+}
+
+// element parses just the item's own text, since its file may be large.
+func (item *Item) element() (element, error) {
+	if item.parsed != nil {
+		return item.parsed, nil
+	}
+
+	file := item.piece.file
+	text, err := file.Text()
+	if err != nil {
+		return nil, err
+	}
+
+	if file.json {
+		item.parsed = parseJSONMember(text, item.Span)
+	} else {
+		item.parsed = parseNativeElement(text, item.Span)
+	}
+	if item.parsed == nil {
+		return nil, fmt.Errorf("%s in %s cannot be read again; this is a defect of kl", item.Name, file.Path)
+	}
+	return item.parsed, nil
+}

@@ -1,0 +1,186 @@
+package seeds
+
+import (
+	"bytes"
+	"slices"
+
+	"kld/internal/kl/config"
+	"kld/internal/kl/config/fingerprint"
+	"kld/internal/kl/config/refgraph"
+	"kld/internal/kl/plan/scope"
+	"kld/pkg/addr"
+	"kld/pkg/model"
+)
+
+// Record is how a configuration differs from the record of what was last applied.
+type Record struct {
+	// Strays are the recorded units that the configuration does not have, such as a key that is gone.
+	Strays []Stray
+
+	// stale holds the units that must be planned, and staleIn finds them by node.
+	stale   []staleUnit
+	staleIn map[*refgraph.Node][]staleUnit
+}
+
+// Stray is a recorded unit, and its place in the configuration. That has no Node if its declaration is gone.
+type Stray struct {
+	Unit  model.Unit
+	Place refgraph.Place
+}
+
+type staleUnit struct {
+	place refgraph.Place
+	// why completes a sentence about it.
+	why string
+	// hasOtherInputs is set if it reads other values than it did.
+	hasOtherInputs bool
+}
+
+// CompareRecord finds the units that differ. present holds the fingerprint of each entry, and recorded
+// all entries of the record in some buckets. Those in the other buckets are known to be the same.
+func CompareRecord(graph *refgraph.Graph, entries []fingerprint.Entry, present, recorded []model.Fingerprint, buckets []int) *Record {
+	unmatched := make(map[model.Unit]model.Fingerprint, len(recorded))
+	for _, stored := range recorded {
+		unmatched[stored.Unit] = stored
+	}
+
+	var differs [model.Buckets]bool
+	for _, bucket := range buckets {
+		differs[bucket%model.Buckets] = true
+	}
+
+	record := &Record{staleIn: map[*refgraph.Node][]staleUnit{}}
+	for i, entry := range entries {
+		stored, isRecorded := present[i], true
+		if len(buckets) > 0 && differs[entry.Unit.Bucket()] {
+			stored, isRecorded = unmatched[entry.Unit]
+			delete(unmatched, entry.Unit)
+		}
+
+		switch {
+		case !isRecorded:
+			record.add(staleUnit{place: entry.Place, why: "is new"})
+		case !bytes.Equal(stored.Digest, present[i].Digest):
+			record.add(differenceOf(entry.Place, stored, present[i]))
+		case entry.Restless != "":
+			record.add(staleUnit{place: entry.Place, why: string(entry.Restless)})
+		}
+	}
+
+	for _, stored := range recorded {
+		if _, isStray := unmatched[stored.Unit]; isStray {
+			record.addStray(graph, stored)
+		}
+	}
+	return record
+}
+
+func (r *Record) add(stale staleUnit) {
+	r.stale = append(r.stale, stale)
+	r.staleIn[stale.place.Node] = append(r.staleIn[stale.place.Node], stale)
+}
+
+func (r *Record) addStray(graph *refgraph.Graph, stored model.Fingerprint) {
+	stray := Stray{Unit: stored.Unit}
+
+	node := graph.Find(stored.Symbol)
+	if node != nil && node.ShowsInPlan() {
+		stray.Place = refgraph.Place{Node: node, Keys: refgraph.KeysOf(stored.Part)}
+
+		why := "was edited"
+		switch {
+		case stored.Voided == model.VoidedByWrite:
+			why = whyVoid[stored.Voided]
+		case stray.Place.Keys != refgraph.Keys{}:
+			why = goneRelation
+		}
+		r.add(staleUnit{place: stray.Place, why: why})
+	}
+	r.Strays = append(r.Strays, stray)
+}
+
+var whyVoid = map[model.Voided]string{
+	model.VoidedByApply:    "was left unsettled by an apply",
+	model.VoidedByWrite:    "was written by someone else",
+	model.VoidedByUpstream: "reads something that was written by someone else",
+}
+
+func differenceOf(place refgraph.Place, stored, present model.Fingerprint) staleUnit {
+	if why, isVoid := whyVoid[stored.Voided]; isVoid {
+		return staleUnit{place: place, why: why, hasOtherInputs: true}
+	}
+
+	difference := fingerprint.Compare(stored.Digest, present.Digest)
+	stale := staleUnit{place: place, hasOtherInputs: difference.Values || difference.Files}
+
+	switch {
+	case difference.Text:
+		stale.why = "was edited"
+	case difference.Files:
+		stale.why = "reads a file or a state that has changed"
+	case difference.Values:
+		stale.why = "reads a variable or another value that has changed"
+	default:
+		stale.why = "has another version of its provider or of the binary"
+	}
+	return stale
+}
+
+// under returns the stale units that lie under a place, or that it lies under.
+func (r *Record) under(place refgraph.Place) []staleUnit {
+	if place.Keys == (refgraph.Keys{}) {
+		return r.staleIn[place.Node]
+	}
+
+	var found []staleUnit
+	for _, stale := range r.staleIn[place.Node] {
+		switch {
+		case place.Keys.Covers(stale.place.Keys):
+			found = append(found, stale)
+		case stale.place.Keys.Overlaps(place.Keys):
+			stale.place = place
+			found = append(found, stale)
+		}
+	}
+	return found
+}
+
+// selectEdits selects all that differs from the record. Orphans follow in selectOrphans.
+func (s *sower) selectEdits() {
+	if !s.Edits {
+		return
+	}
+
+	for _, stale := range s.Record.stale {
+		s.sow(stale.place, scope.Selected, because(stale.place, stale.why))
+	}
+
+	for _, move := range s.graph.Moves {
+		if move.Node.Is(config.Moved) {
+			s.chooseEnds(move.Node)
+		}
+	}
+
+	// These are errors, which a full plan would report.
+	for _, module := range s.graph.Modules {
+		s.sowDangling(module, "refers to something that is not declared")
+	}
+}
+
+// IsSettledBy reports whether a stray can be forgotten once a scope has been applied: the
+// state then holds nothing for it, or nothing that the configuration's own units do not cover.
+func (s Stray) IsSettledBy(planned *scope.Scope, stored Stored, orphanOutputs []string) bool {
+	if s.Place.Node != nil {
+		return planned.Role(s.Place.Node) >= scope.Reached && planned.Covers(s.Place)
+	}
+
+	isOutput := func(name string) bool { return config.OutputSymbol(name) == s.Unit.Symbol }
+	if slices.ContainsFunc(stored.OrphanOutputs, isOutput) {
+		return slices.ContainsFunc(orphanOutputs, isOutput)
+	}
+
+	position, isOrphan := slices.BinarySearchFunc(stored.Orphans, s.Unit.Symbol, func(orphan addr.Block, symbol addr.Symbol) int {
+		return orphan.Symbol().Compare(symbol)
+	})
+	return !isOrphan || planned.Why(stored.Orphans[position]) != nil
+}
