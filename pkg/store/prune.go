@@ -102,6 +102,8 @@ var purgeStatements = []string{
 	`DELETE FROM kld.locks WHERE state_id = $1`,
 	`DELETE FROM kld.origins WHERE state_id = $1`,
 	`DELETE FROM kld.fingerprints WHERE state_id = $1`,
+	`DELETE FROM kld.drift_checks WHERE state_id = $1`,
+	`DELETE FROM kld.drift_findings WHERE state_id = $1`,
 	`DELETE FROM kld.records WHERE state_id = $1`,
 	`DELETE FROM kld.states WHERE id = $1`,
 }
