@@ -31,6 +31,13 @@ const (
 	NoProviderHost      Code = "no-provider-host"
 )
 
+// Why a plan may come from the wrong checkout.
+const (
+	StaleCheckout      Code = "stale-checkout"
+	OtherVariableFiles Code = "other-variable-files"
+	CheckoutDiffers    Code = "checkout-differs"
+)
+
 // Why a plan runs on the trunk.
 const (
 	Requested         Code = "requested"
@@ -53,6 +60,7 @@ var Widening = []Code{Dependents, RecordedDependents, CreateBeforeDestroy, Modul
 // All lists every code.
 var All = slices.Concat(Widening, []Code{
 	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, NoProviderHost,
+	StaleCheckout, OtherVariableFiles, CheckoutDiffers,
 	Requested, NoRecord, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 })

@@ -61,6 +61,8 @@ type Claim struct {
 	Keys slice.Keys `json:"keys,omitempty"`
 	// Checks are the declarations whose check results the apply replaces.
 	Checks []addr.Symbol `json:"checks,omitempty"`
+	// Source is nil if the client does not say.
+	Source *Source `json:"source,omitempty"`
 }
 
 // Apply is the record of one apply.

@@ -140,6 +140,7 @@ func (s session) findBinary(ctx context.Context) (engine.Binary, error) {
 func savedForm(result *plan.Result, planner plan.Planner) (planfile.Saved, error) {
 	version := planner.Binary.Version
 	saved := planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Binary: version.String()}
+	saved.Report = reportOf(result, planner.State.Server)
 
 	if result.PlanFile != "" {
 		var err error
@@ -157,4 +158,19 @@ func savedForm(result *plan.Result, planner plan.Planner) (planfile.Saved, error
 		saved.Variables = engine.VariableValues(result.JSON)
 	}
 	return saved, nil
+}
+
+func reportOf(result *plan.Result, server string) planfile.Report {
+	return planfile.Report{
+		Server:      server,
+		Slice:       result.Slice,
+		Trunk:       result.Trunk,
+		HasChanges:  result.HasChanges,
+		Outside:     result.Outside,
+		Included:    result.Included,
+		Edits:       result.Edits,
+		Text:        result.Text,
+		Diagnostics: result.Diagnostics,
+		JSON:        result.JSON,
+	}
 }

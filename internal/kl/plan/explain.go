@@ -6,18 +6,13 @@ import (
 
 	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/engine"
+	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/plan/scope"
 	"kld/pkg/addr"
 )
 
 // Explanation says why something is in a plan.
-type Explanation struct {
-	Address string `json:"address"`
-	// Action is set for a change.
-	Action string `json:"action,omitempty"`
-	// Chain leads from the address to the selection. It is empty for a change that the selection does not reach.
-	Chain []string `json:"chain"`
-}
+type Explanation = planfile.Explanation
 
 func explanationOf(address, action string, cause *scope.Cause) Explanation {
 	explanation := Explanation{Address: address, Action: action, Chain: []string{}}

@@ -1,7 +1,7 @@
 // Package planfile reads and writes the files of `kl plan --out`.
 //
-// A file is a zip of kl.json, which holds the Manifest and the reasons, plan.tfplan, the binary's own saved plan,
-// and sometimes variables.json. It holds no token, but it does hold the slice's values.
+// A file is a zip of kl.json, which holds the Manifest and the reasons, and plan.tfplan, the binary's own saved plan.
+// Unless that is encrypted, the binary's output and the variables lie beside it. It holds no token, but it does hold the slice's values.
 package planfile
 
 import (
@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -25,7 +26,7 @@ import (
 
 // Format is the version that this kl writes. It reads every earlier one.
 //
-// Since format 2 a file lists its reasons and its binary, and the binary's plan names a backend that the apply must replace.
+// Since format 2 a file lists its reasons and its binary and keeps its Report, and the binary's plan names a backend that the apply must replace.
 const Format = 2
 
 // Manifest is what kl needs to know about a plan in order to apply it.
@@ -75,7 +76,9 @@ type Saved struct {
 	// NeedsVariablesAgain, since they may then hold what it must not.
 	VariableOptions []string `json:"variable_options,omitempty"`
 
-	// Plan is the binary's own saved plan.
+	Report Report `json:"report,omitzero"`
+
+	// Plan is the binary's own saved plan. It is empty if there was nothing to plan.
 	Plan []byte `json:"-"`
 	// Variables is the plan's engine.VariableValues, or nil if the binary does not need them or they were not kept.
 	Variables []byte `json:"-"`
@@ -85,10 +88,24 @@ type Saved struct {
 func (s Saved) NeedsVariablesAgain() bool { return s.EphemeralVariables || engine.Encrypted(s.Plan) }
 
 const (
-	manifestName  = "kl.json"
-	planName      = "plan.tfplan"
-	variablesName = "variables.json"
+	manifestName = "kl.json"
+	planName     = "plan.tfplan"
 )
+
+// clearMember is a member of the zip that holds a plan's values in the clear, and that a file may lack.
+type clearMember struct {
+	name    string
+	content *[]byte
+}
+
+func (s *Saved) clearMembers() []clearMember {
+	return []clearMember{
+		{name: "variables.json", content: &s.Variables},
+		{name: "plan.txt", content: &s.Report.Text},
+		{name: "diagnostics.txt", content: &s.Report.Diagnostics},
+		{name: "plan.json", content: &s.Report.JSON},
+	}
+}
 
 // shortestToken is the length below which a password may occur in a plan by chance. kld's tokens are longer.
 const shortestToken = 16
@@ -99,8 +116,14 @@ func Write(path string, saved Saved, tokens ...string) error {
 	if err != nil {
 		return fmt.Errorf("the binary's saved plan cannot be read: %w", err)
 	}
+
+	// Beside an encrypted plan these would give away its secrets, and its passphrase too.
+	isEncrypted := len(plan) > 0 && engine.Encrypted(plan)
+	beside := slices.DeleteFunc(saved.clearMembers(), func(member clearMember) bool { return isEncrypted || *member.content == nil })
+
 	for _, token := range tokens {
-		if len(token) >= shortestToken && engine.Holds(plan, token) {
+		holdsToken := func(member clearMember) bool { return bytes.Contains(*member.content, []byte(token)) }
+		if len(token) >= shortestToken && (engine.Holds(plan, token) || slices.ContainsFunc(beside, holdsToken)) {
 			return errors.New("the saved plan would hold your token, because the configuration, a variable or the state does; pass the token in TF_HTTP_PASSWORD instead")
 		}
 	}
@@ -117,10 +140,8 @@ func Write(path string, saved Saved, tokens ...string) error {
 	return privatefile.Write(path, func(out io.Writer) error {
 		archive := zip.NewWriter(out)
 		err := errors.Join(addMember(archive, manifestName, manifest), addMember(archive, planName, plan))
-
-		// Beside an encrypted plan they would give away its secrets, and its passphrase too.
-		if saved.Variables != nil && !engine.Encrypted(plan) {
-			err = errors.Join(err, addMember(archive, variablesName, saved.Variables))
+		for _, member := range beside {
+			err = errors.Join(err, addMember(archive, member.name, *member.content))
 		}
 		return errors.Join(err, archive.Close())
 	})
@@ -170,11 +191,11 @@ func Read(path string) (Saved, error) {
 		return Saved{}, damaged
 	}
 
-	variables, err := fs.ReadFile(archive, variablesName)
-	if err == nil {
-		saved.Variables = variables
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return Saved{}, damaged
+	for _, member := range saved.clearMembers() {
+		*member.content, err = fs.ReadFile(archive, member.name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Saved{}, damaged
+		}
 	}
 	return saved, nil
 }

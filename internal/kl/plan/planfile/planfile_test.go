@@ -27,6 +27,7 @@ func example(plan []byte) Saved {
 		Binary:          "OpenTofu v1.11.5",
 		VariableOptions: []string{"-var=a=1"},
 		Plan:            plan,
+		Report:          Report{Edits: []Explanation{}, Text: []byte("text"), JSON: []byte("{}")},
 		Variables:       []byte(`{"a":1}`),
 	}
 }
@@ -46,6 +47,7 @@ func TestNoVariableIsSavedBesideAnEncryptedPlan(t *testing.T) {
 	read := writeAndRead(t, example([]byte(`{"encrypted_data": ""}`)))
 
 	must.Equal(t, read.Variables, nil)
+	must.Equal(t, read.Report, Report{Edits: []Explanation{}})
 	must.Equal(t, read.VariableOptions, nil)
 }
 
