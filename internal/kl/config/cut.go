@@ -29,6 +29,8 @@ type Keep int
 const (
 	// Nothing leaves the declaration out.
 	Nothing Keep = iota
+	// Blank is NameOnly for a variable that is to be null: it also loses its default, and may be null.
+	Blank
 	// NameOnly keeps a variable without its validations, or a provider without its configuration.
 	// It can then be named, but reads nothing.
 	NameOnly
@@ -97,6 +99,10 @@ func (s *Source) cutFile(file *File, cut Cut) ([]byte, error) {
 		}
 
 		for _, item := range piece.Items {
+			if keep == Blank && item.Name == "default" {
+				edits = append(edits, item.setToNull())
+				continue
+			}
 			if !cut.keepsItem(item, keep) {
 				edits = append(edits, Edit{Span: item.Span})
 				continue
@@ -122,7 +128,7 @@ func (c Cut) keepsItem(item *Item, keep Keep) bool {
 	case decl.Kind == Provider:
 		return item.Name == "alias" || item.Name == "version"
 	}
-	return item.Name != "validation"
+	return item.Name != "validation" && (keep != Blank || item.Name != "nullable")
 }
 
 // lastOverrideName returns a name that sorts after every override file, since they merge in that order.

@@ -38,6 +38,11 @@ func tokenDigester(text []byte) func(Span) Digest {
 	})
 
 	return func(part Span) Digest {
+		// Lexing it again would cost more than a plan that its layout brings about.
+		if part.End-part.Start >= LargeValue {
+			return DigestOf(text[part.Start:part.End])
+		}
+
 		tokens := allTokens()
 		indexAt := func(offset int) int {
 			return sort.Search(len(tokens), func(i int) bool { return tokens[i].Range.Start.Byte >= offset })

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
@@ -67,6 +68,15 @@ func (item *Item) Position() (file string, line int) {
 
 // Size returns the length of the item's text.
 func (item *Item) Size() int { return item.Span.End - item.Span.Start }
+
+// setToNull returns the edit that gives an argument null for its value.
+func (item *Item) setToNull() Edit {
+	if item.piece.file.json {
+		name, _ := json.Marshal(item.Name) // a string always marshals
+		return Edit{Span: item.Span, Text: string(name) + ": null"}
+	}
+	return Edit{Span: item.Span, Text: item.Name + " = null"}
+}
 
 // Expressions parses the item and returns every expression in it.
 // It fails if the file has changed since it was loaded.

@@ -8,6 +8,9 @@ import (
 	"kld/internal/reason"
 )
 
+// LargeValue is the length of text from which the value of a variable is worth not parsing.
+const LargeValue = 256 << 10
+
 // VarFile is a file of values for the root module's variables.
 type VarFile struct {
 	*File
@@ -47,6 +50,7 @@ func (l Loader) LoadVarFile(absolute string) (*VarFile, *reason.Reason, error) {
 	}
 
 	file := newFile(name, summary)
+	file.absolute = absolute
 	file.text = text
 	for _, target := range LinkChain(absolute) {
 		file.Targets = append(file.Targets, RelativePath(l.Root, target))
@@ -66,13 +70,14 @@ func ParseVarText(filePath string, text []byte) *VarFile {
 	return newVarFile(file)
 }
 
-// Without returns the file's text without the assignments of some variables.
-func (f *VarFile) Without(dropped func(variable string) bool) []byte {
+// Absolute returns the path from which the file was loaded.
+func (f *VarFile) Absolute() string { return f.absolute }
+
+// WithNull returns the file's text with null for the values of some variables.
+func (f *VarFile) WithNull(names []string) []byte {
 	var edits []Edit
-	for _, piece := range f.Pieces {
-		if dropped(piece.Labels[0]) {
-			edits = append(edits, piece.Removal)
-		}
+	for _, name := range names {
+		edits = append(edits, f.Assignments[name].setToNull())
 	}
 	return f.edited(f.text, edits)
 }

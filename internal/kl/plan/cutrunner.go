@@ -65,7 +65,14 @@ func (c cutRunner) inputFor(planned *scope.Scope, state *statefile.File, use cut
 	}
 
 	relocation := config.Relocation{Mirror: filepath.ToSlash(mirror), Volume: filepath.VolumeName(c.Workspace.Root), ReadRealFiles: use.ReadRealFiles}
-	written, err := cut.Of(planned, relocation, nil)
+
+	// With ephemeral variables, the apply is given the real files again, and would find other values there.
+	var blanked cut.Blanked
+	if analysis := c.work.analysis; !analysis.hasEphemeralVariables() {
+		blanked = cut.BlankUnread(planned, analysis.Values, analysis.VarFiles, use)
+	}
+
+	written, err := cut.Of(planned, relocation, blanked)
 	if err != nil {
 		return runner.Slice{}, err
 	}
@@ -83,6 +90,7 @@ func (c cutRunner) inputFor(planned *scope.Scope, state *statefile.File, use cut
 		Files:        written.Files,
 		Modules:      written.Modules,
 		ModuleDirs:   written.Dirs,
+		VarFiles:     blanked.Files,
 		State:        state,
 		Args:         args,
 		Types:        cut.Types(planned.Nodes()),

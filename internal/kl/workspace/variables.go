@@ -46,6 +46,19 @@ type VariableSource struct {
 // IsFile reports whether the source is a variable file.
 func (s VariableSource) IsFile() bool { return s.Kind == AutomaticFile || s.Kind == NamedFile }
 
+// WithVarFiles returns the invocation with some variable files replaced by others. The result needs no Close.
+func (i *Invocation) WithVarFiles(standIns map[string]string) *Invocation {
+	replaced := *i
+	replaced.Variables = slices.Clone(i.Variables)
+
+	for position, source := range i.Variables {
+		if standIn, found := standIns[source.Path]; found {
+			replaced.Variables[position].Path = standIn
+		}
+	}
+	return &replaced
+}
+
 // VariableOptions returns the -var and -var-file options in their order, those of the environment apart from those
 // of the command line, which outrank them. The former may hold secrets that must not become process arguments.
 func (i *Invocation) VariableOptions() (fromEnvironment, typed []string) {

@@ -267,14 +267,12 @@ func (d *digester) variable(node *refgraph.Node, instance *values.Instance, with
 // isWorthEvaluating reports whether a variable should count by its value, which costs a parse.
 // The root module's do, whatever their source. A module's do where they differ by key.
 func isWorthEvaluating(variable *refgraph.Node, instance *values.Instance, evaluator *values.Evaluator) bool {
-	const largeAssignment = 256 << 10
-
 	if variable.Module.Parent != nil {
 		return instance.Caller.Each != nil && variable.Argument != nil && values.UsesEach(variable.Argument)
 	}
 
 	assignment := evaluator.Given[variable.Decl.Name].Assignment
-	return assignment == nil || assignment.Size() < largeAssignment
+	return assignment == nil || assignment.Size() < config.LargeValue
 }
 
 // moduleValue digests what a reference reads of a call: some or all outputs, of some or all instances.

@@ -71,6 +71,11 @@ func (m *Mirror) Write(files map[string][]byte) error {
 			}
 		}
 
+		// An earlier round may have linked the real file here.
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+
 		// Exclusive, so that nothing can ever be written through a link into the user's files.
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {

@@ -24,9 +24,9 @@ type Cut struct {
 }
 
 // Of cuts each module call on its own, so that one call's needs pull nothing into another. Equal cuts share a directory.
-// The root module keeps all its variables but the dropped ones, since a -var for an undeclared one is an error.
-func Of(planned *scope.Scope, relocation config.Relocation, dropped map[string]bool) (Cut, error) {
-	cutter := newCutter(planned, relocation, dropped)
+// The root module keeps all its variables, since a -var for an undeclared one is an error.
+func Of(planned *scope.Scope, relocation config.Relocation, blanked Blanked) (Cut, error) {
+	cutter := newCutter(planned, relocation, blanked)
 
 	var (
 		cut      Cut
@@ -78,18 +78,18 @@ func (c *Cut) addModule(realDir string, files map[string][]byte, numbers map[str
 type cutter struct {
 	planned    *scope.Scope
 	relocation config.Relocation
-	dropped    map[string]bool
+	blanked    Blanked
 	// passed are the provider blocks that a call of the cut names, whether or not anything uses them.
 	passed map[*refgraph.Node]bool
 	// inheriting are the resources of each module whose create_before_destroy comes from outside the cut.
 	inheriting map[*refgraph.Module][]addr.Block
 }
 
-func newCutter(planned *scope.Scope, relocation config.Relocation, dropped map[string]bool) *cutter {
+func newCutter(planned *scope.Scope, relocation config.Relocation, blanked Blanked) *cutter {
 	c := &cutter{
 		planned:    planned,
 		relocation: relocation,
-		dropped:    dropped,
+		blanked:    blanked,
 		passed:     map[*refgraph.Node]bool{},
 		inheriting: map[*refgraph.Module][]addr.Block{},
 	}
@@ -133,7 +133,9 @@ func (c *cutter) keep(node *refgraph.Node) config.Keep {
 	switch {
 	case c.planned.Has(node), node.Is(config.Settings):
 		return config.Everything
-	case c.passed[node], isRootVariable && !c.dropped[node.Decl.Name]:
+	case isRootVariable && c.blanked.Variables[node.Decl.Name]:
+		return config.Blank
+	case isRootVariable, c.passed[node]:
 		return config.NameOnly
 	}
 	return config.Nothing

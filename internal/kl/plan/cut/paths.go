@@ -28,6 +28,8 @@ type FileUse struct {
 	Hazard *reason.Reason
 	// ProviderHazard is set if a provider would, should it run there.
 	ProviderHazard *reason.Reason
+
+	reads []values.FileRead
 }
 
 // FilesUsedBy finds out how a scope reads the file system.
@@ -82,6 +84,7 @@ func (f *useFinder) noteNode(node *refgraph.Node, evaluator *values.Evaluator) {
 			f.fail(reader.Item, "a template calls abspath", "call abspath outside the template, and pass its result in")
 		}
 
+		f.use.reads = append(f.use.reads, reader.Files...)
 		for _, read := range reader.Files {
 			if read.ByProvider() {
 				f.noteProviderRead(reader.Item, read)

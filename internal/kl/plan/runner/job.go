@@ -25,6 +25,8 @@ type job struct {
 	args       []string
 	moduleDirs planfile.ModuleDirs
 	textOnly   bool
+	// varFiles maps variable files to those that stand in for them.
+	varFiles map[string]string
 	// reach is what a slice reads through the mirror. It is nil for the trunk.
 	reach *scratch.Reach
 	// providers is nil for the plain way.
@@ -67,7 +69,7 @@ func (r *Runner) command(work job) engine.Run {
 	env := map[string]string{"TF_DATA_DIR": r.dataDir()}
 	maps.Copy(env, work.env)
 
-	fromEnvironment, typed := r.setup.Invocation.VariableOptions()
+	fromEnvironment, typed := r.setup.Invocation.WithVarFiles(work.varFiles).VariableOptions()
 	return engine.Run{Chdir: work.chdir, Env: env, PrivateArgs: fromEnvironment, Args: typed, Providers: work.providers}
 }
 

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"os"
 	"path/filepath"
 
 	"kld/internal/kl/client"
+	"kld/internal/kl/config"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/engine/providerhost"
 	"kld/internal/kl/engine/scratch"
@@ -64,7 +67,9 @@ type Slice struct {
 	// Modules is the cut's modules.json, and ModuleDirs are the real directories behind it.
 	Modules    []byte
 	ModuleDirs planfile.ModuleDirs
-	State      *statefile.File
+	// VarFiles are texts that stand in for some of the invocation's variable files, by their paths.
+	VarFiles map[string][]byte
+	State    *statefile.File
 	// Args are further options for the plan: -destroy, -target=, -replace= and -refresh-only.
 	Args []string
 	// Types are all resource, data source, ephemeral and action types that the cut names, with both ends of each move.
@@ -151,7 +156,8 @@ func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
 	if _, err := r.MirrorTop(); err != nil {
 		return nil, err
 	}
-	if err := r.mirror.Write(slice.Files); err != nil {
+	standIns, err := r.writeSlice(slice)
+	if err != nil {
 		return nil, &NoScratchError{Cause: err}
 	}
 
@@ -166,6 +172,7 @@ func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
 		reach:      &scratch.Reach{Everything: slice.ReadsAnyPath, Paths: append([]string{r.setup.Workspace.DataDir}, slice.Paths...)},
 		dataDir:    workspace.DataDirView{Modules: slice.Modules, Backend: server.settings()},
 		args:       slice.Args,
+		varFiles:   standIns,
 		moduleDirs: slice.ModuleDirs,
 	}
 	outcome, err := r.planWithProviders(ctx, work, r.hostedSlice(slice))
@@ -181,6 +188,27 @@ func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
 		return nil, ErrScratchInValues
 	}
 	return outcome, nil
+}
+
+// writeSlice fills the mirror. It returns the files that stand in for variable files, by the paths of those.
+func (r *Runner) writeSlice(slice Slice) (standIns map[string]string, err error) {
+	files := maps.Clone(slice.Files)
+	standIns = map[string]string{}
+
+	for path, text := range slice.VarFiles {
+		// The binary loads such a file by itself, whether or not it is also named.
+		name := filepath.Base(path)
+		if filepath.Dir(path) == r.setup.Workspace.Root && config.IsAutoVarFile(name) {
+			files[name] = text
+		}
+
+		// The end of the name says which syntax it is in.
+		standIns[path] = r.dir.Join(fmt.Sprintf("variables-%d-%s", len(standIns), name))
+		if err := os.WriteFile(standIns[path], text, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return standIns, r.mirror.Write(files)
 }
 
 // PlanTrunk makes a plain plan. Among its errors is *Failure.
