@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -47,9 +46,8 @@ func Main(args []string, streams ui.Streams) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
 
-	// Most of what kl allocates is the parsed configuration, which it keeps to the end.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
+		tuneCollector()
 	}
 
 	a := &app{Streams: streams}

@@ -9,7 +9,13 @@ import (
 
 // assemble merges the pieces of a source's files into declarations, override files last.
 func (s *Source) assemble() {
-	s.bySymbol = map[addr.Symbol]*Decl{}
+	pieces := 0
+	for _, file := range s.Files {
+		pieces += len(file.Pieces)
+	}
+
+	s.Decls = make([]*Decl, 0, pieces)
+	s.bySymbol = make(map[addr.Symbol]*Decl, pieces)
 	s.providerSources = map[string]string{}
 
 	for _, overrides := range []bool{false, true} {

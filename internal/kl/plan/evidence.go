@@ -134,7 +134,7 @@ func surveyRequest(graph *refgraph.Graph, paths seeds.Paths) api.SurveyRequest {
 
 // describeModule adds the modules that one calls to a request. positions holds those that it has already.
 func describeModule(module *refgraph.Module, request *api.SurveyRequest, positions map[string]int) api.DeclaredModule {
-	var declared api.DeclaredModule
+	declared := api.DeclaredModule{Blocks: make([]addr.Block, 0, len(module.Nodes))}
 
 	for _, node := range module.Nodes {
 		declared.Blocks = append(declared.Blocks, node.Decl.Blocks...)

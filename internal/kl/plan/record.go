@@ -3,7 +3,9 @@ package plan
 import (
 	"context"
 	"crypto/rand"
+	"crypto/subtle"
 	"fmt"
+	"slices"
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
@@ -19,8 +21,6 @@ import (
 type prints struct {
 	salt    []byte
 	entries []fingerprint.Entry
-	// salted has the digest of each entry, but not yet what it reads.
-	salted []model.Fingerprint
 }
 
 func (p Planner) takePrints(ctx context.Context, analysis *Analysis, salt []byte) *prints {
@@ -30,12 +30,22 @@ func (p Planner) takePrints(ctx context.Context, analysis *Analysis, salt []byte
 		StateVersion: func(address string) (string, bool) { return p.stateVersion(ctx, address) },
 	}
 
-	taken := &prints{salt: salt, entries: fingerprint.Of(analysis.Values, tools)}
-	taken.salted = make([]model.Fingerprint, len(taken.entries))
-	for i, entry := range taken.entries {
-		taken.salted[i] = model.Fingerprint{Unit: entry.Unit, Digest: entry.Digest(salt)}
+	return &prints{salt: salt, entries: fingerprint.Of(analysis.Values, tools, salt)}
+}
+
+// bucketSums takes the entries a few at a time, since the record's form of them is several times their size.
+func (p *prints) bucketSums() []byte {
+	sums := model.BucketSums(nil)
+	var batch []model.Fingerprint
+
+	for entries := range slices.Chunk(p.entries, 1024) {
+		batch = batch[:0]
+		for i := range entries {
+			batch = append(batch, entries[i].Fingerprint())
+		}
+		subtle.XORBytes(sums, sums, model.BucketSums(batch))
 	}
-	return taken
+	return sums
 }
 
 // stateVersion returns the head's commit of another state on kl's own server, if the token may see it.
@@ -56,7 +66,7 @@ func (p Planner) stateVersion(ctx context.Context, address string) (version stri
 func (p Planner) compareRecord(ctx context.Context, analysis *Analysis, salt []byte) (*prints, *seeds.Record, error) {
 	taken := p.takePrints(ctx, analysis, salt)
 
-	reply, err := p.State.CompareRecord(ctx, api.RecordRequest{Scheme: fingerprint.Scheme, Buckets: model.BucketSums(taken.salted)})
+	reply, err := p.State.CompareRecord(ctx, api.RecordRequest{Scheme: fingerprint.Scheme, Buckets: taken.bucketSums()})
 	if err != nil || !reply.Exists {
 		return nil, nil, err
 	}
@@ -64,7 +74,7 @@ func (p Planner) compareRecord(ctx context.Context, analysis *Analysis, salt []b
 		// A full apply has just replaced it.
 		return p.compareRecord(ctx, analysis, reply.Salt)
 	}
-	return taken, seeds.CompareRecord(analysis.Graph, taken.entries, taken.salted, reply.Entries, reply.Differing), nil
+	return taken, seeds.CompareRecord(analysis.Graph, taken.entries, reply.Entries, reply.Differing), nil
 }
 
 // settlement returns the fingerprints of the places that an apply settles, each with what it reads.
@@ -74,7 +84,7 @@ func (p *prints) settlement(settles func(refgraph.Place) bool) *model.Settlement
 	var tracer fingerprint.Tracer
 	for i, entry := range p.entries {
 		if settles(entry.Place) {
-			settled := p.salted[i]
+			settled := p.entries[i].Fingerprint()
 			settled.Reads = tracer.Inputs(entry.Place)
 			settlement.Fingerprints = append(settlement.Fingerprints, settled)
 		}

@@ -18,14 +18,18 @@ import (
 type digester struct {
 	evaluator *values.Evaluator
 	tools     Tools
+	salt      string
 	binary    config.Digest
 	// location stands for all that differs between two checkouts of one commit.
 	location sum
 
-	nodes  map[nodeKey]sum
-	items  map[*config.Decl][]*config.Item
-	files  map[values.FileRead]sum
-	states map[string]stateVersion
+	nodes         map[nodeKey]sum
+	items         map[*config.Decl][]*config.Item
+	files         map[values.FileRead]sum
+	states        map[string]stateVersion
+	saltedDigests map[config.Digest]config.Digest
+
+	textRoom, restRoom []byte
 }
 
 type nodeKey struct {
@@ -39,18 +43,20 @@ type stateVersion struct {
 	known   bool
 }
 
-func newDigester(evaluator *values.Evaluator, tools Tools) *digester {
+func newDigester(evaluator *values.Evaluator, tools Tools, salt []byte) *digester {
 	home, _ := os.UserHomeDir() // without one, pathexpand fails in the binary
 
 	return &digester{
-		evaluator: evaluator,
-		tools:     tools,
-		binary:    config.DigestOf([]byte(tools.Binary)),
-		location:  sumOfText(strings.Join([]string{evaluator.Cwd, evaluator.Working, home}, "\x00")),
-		nodes:     map[nodeKey]sum{},
-		items:     map[*config.Decl][]*config.Item{},
-		files:     map[values.FileRead]sum{},
-		states:    map[string]stateVersion{},
+		evaluator:     evaluator,
+		tools:         tools,
+		salt:          string(salt),
+		saltedDigests: map[config.Digest]config.Digest{},
+		binary:        config.DigestOf([]byte(tools.Binary)),
+		location:      sumOfText(strings.Join([]string{evaluator.Cwd, evaluator.Working, home}, "\x00")),
+		nodes:         map[nodeKey]sum{},
+		items:         map[*config.Decl][]*config.Item{},
+		files:         map[values.FileRead]sum{},
+		states:        map[string]stateVersion{},
 	}
 }
 
@@ -82,13 +88,8 @@ func (d *digester) itemsOf(node *refgraph.Node) []*config.Item {
 	return items
 }
 
-// node returns the digest of a node's value. Conditions are no part of that.
+// node returns the digest of the value of a node that is not in the state. Conditions are no part of that.
 func (d *digester) node(node *refgraph.Node, instance *values.Instance, withSecrets bool) sum {
-	if node.IsStoredResource() {
-		// With no instance, the kind of repetition still shows in the value.
-		return sumOfText(node.Decl.Symbol.String() + " " + repetitionOf(node))
-	}
-
 	key := nodeKey{node: node, instance: instance, withSecrets: withSecrets && !node.IsProvider()}
 	if known, seen := d.nodes[key]; seen {
 		return known
@@ -126,67 +127,79 @@ func (d *digester) ownItems(node *refgraph.Node, where values.Context, withSecre
 	for _, item := range d.itemsOf(node) {
 		isCondition := item.Facts != nil && item.Facts.Conditions
 		if !isCondition {
-			all.add(d.item(item, node, where, withSecrets))
+			d.addItem(&all, item, node, where, withSecrets)
 		}
 	}
 
 	if node.Is(config.Resource) {
-		all.add(d.surroundings(node, where.Instance, withSecrets))
+		d.addSurroundings(&all, node, where.Instance, withSecrets)
 	}
 	return all.total()
 }
 
 func (d *digester) item(item *config.Item, node *refgraph.Node, where values.Context, withSecrets bool) sum {
 	var all accumulator
-	all.addDigest(item.Digest)
-	all.add(d.readBy(item, node, where, withSecrets))
+	d.addItem(&all, item, node, where, withSecrets)
 	return all.total()
 }
 
-// readBy returns the digest of all that an item reads. The item is written in node, and evaluated in where.
-func (d *digester) readBy(item *config.Item, node *refgraph.Node, where values.Context, withSecrets bool) sum {
+func (d *digester) addItem(to *accumulator, item *config.Item, node *refgraph.Node, where values.Context, withSecrets bool) {
+	to.addDigest(item.Digest)
+	d.addReadBy(to, item, node, where, withSecrets)
+}
+
+// addReadBy adds all that an item reads. The item is written in node, and evaluated in where.
+func (d *digester) addReadBy(to *accumulator, item *config.Item, node *refgraph.Node, where values.Context, withSecrets bool) {
 	if item.Name == "depends_on" && !node.Is(config.Local) {
-		return sum{}
+		return
 	}
 
-	var all accumulator
 	for _, ref := range item.Refs {
-		all.add(d.ref(ref, node, where, withSecrets && !ref.Transient))
+		d.addRef(to, ref, node, where, withSecrets && !ref.Transient)
 	}
 	for _, provider := range item.ProviderFunctions() {
-		all.tools = combine(all.tools, d.providerVersion(where.Module.Source.ProviderID(provider)))
+		to.tools = combine(to.tools, d.providerVersion(where.Module.Source.ProviderID(provider)))
 	}
 
-	uses := item.Uses | d.addFiles(&all, item, node, where)
+	uses := item.Uses | d.addFiles(to, item, node, where)
 	if uses.Any(config.UsesModulePath) {
-		all.addText(where.Module.Source.Dir)
+		to.addText(where.Module.Source.Dir)
 	}
 	if uses.Any(config.UsesLocation) {
-		all.add(d.location)
+		to.add(d.location)
 	}
 	if uses.Any(config.UsesChance) && item.Name != "provisioner" {
-		all.unsettle(byChance)
+		to.unsettle(byChance)
 	}
-	return all.total()
 }
 
-func (d *digester) ref(ref config.Ref, node *refgraph.Node, where values.Context, withSecrets bool) sum {
+func (d *digester) addRef(to *accumulator, ref config.Ref, node *refgraph.Node, where values.Context, withSecrets bool) {
 	if ref.IsEach() {
-		return d.each(ref, node, where, withSecrets)
+		to.add(d.each(ref, node, where, withSecrets))
+		return
 	}
 
 	named := where.Module.Lookup(ref.Symbol())
 	switch {
 	case named == nil:
-		return sumOfText("undeclared")
+		to.addText("undeclared")
+	case named.IsStoredResource():
+		// Its name is among the item's tokens. With no instance, the kind of repetition still shows in its value.
+		to.addText(repetitionOf(named))
 	case named.Opens != nil:
-		return d.moduleValue(ref, named, where, withSecrets)
+		to.add(d.moduleValue(ref, named, where, withSecrets))
+	default:
+		to.add(d.partOf(named, ref, where, withSecrets))
 	}
+}
 
+// partOf digests what a reference reads of a node: just that part if its value is known, and else all of it.
+func (d *digester) partOf(named *refgraph.Node, ref config.Ref, where values.Context, withSecrets bool) sum {
 	if len(ref.Steps) > 0 {
-		part, steps := where.Part(ref)
-		if found, known := sumOfValue(part, withSecrets, anySize); known && steps > 0 {
-			return found
+		if part, steps := where.Part(ref); steps > 0 {
+			if found, known := sumOfValue(part, withSecrets, anySize); known {
+				return found
+			}
 		}
 	}
 	return d.node(named, where.Instance, withSecrets)
@@ -254,7 +267,7 @@ func (d *digester) variable(node *refgraph.Node, instance *values.Instance, with
 	given := d.evaluator.Given[node.Decl.Name]
 	switch {
 	case node.Argument != nil:
-		all.add(d.item(node.Argument, node.Module.Call, instance.Caller, withSecrets))
+		d.addItem(&all, node.Argument, node.Module.Call, instance.Caller, withSecrets)
 	case node.Module.Parent != nil:
 	case given.Assignment != nil:
 		all.addDigest(given.Assignment.Digest)
@@ -323,7 +336,7 @@ func (d *digester) call(instance *values.Instance, withSecrets bool) sum {
 		if instance.Caller.Each != nil && item.Name == "for_each" {
 			all.addText(instance.Caller.Each.Key)
 		} else {
-			all.add(d.item(item, call, instance.Caller, withSecrets))
+			d.addItem(&all, item, call, instance.Caller, withSecrets)
 		}
 	}
 	all.add(d.call(instance.Caller.Instance, withSecrets))
@@ -332,17 +345,15 @@ func (d *digester) call(instance *values.Instance, withSecrets bool) sum {
 	return d.nodes[key]
 }
 
-// surroundings digests what decides a node without being named in its items: its calls, its provider and its imports.
-func (d *digester) surroundings(node *refgraph.Node, instance *values.Instance, withSecrets bool) sum {
-	var all accumulator
-	all.add(d.call(instance, withSecrets))
+// addSurroundings adds what decides a node without being named in its items: its calls, its provider and its imports.
+func (d *digester) addSurroundings(to *accumulator, node *refgraph.Node, instance *values.Instance, withSecrets bool) {
+	to.add(d.call(instance, withSecrets))
 
 	for _, edge := range node.Reads {
 		if edge.Node.IsProvider() || edge.Node.Is(config.Import) {
-			all.add(d.node(edge.Node, instance.Enclosing(edge.Node.Module), withSecrets))
+			to.add(d.node(edge.Node, instance.Enclosing(edge.Node.Module), withSecrets))
 		}
 	}
-	return all.total()
 }
 
 // providerView digests a provider configuration as a module sees it.

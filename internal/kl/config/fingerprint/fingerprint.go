@@ -12,7 +12,6 @@ package fingerprint
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"slices"
 
 	"kld/internal/kl/config"
@@ -37,15 +36,17 @@ type Tools struct {
 	StateVersion func(address string) (version string, known bool)
 }
 
-// Entry is the fingerprint of one unit.
+// Entry is the fingerprint of one unit. An estate has a hundred thousand, so it is small.
 type Entry struct {
 	Place refgraph.Place
-	Unit  model.Unit
 	// Restless says why the unit must be planned whatever its fingerprint, or is empty.
 	Restless Restless
+	Digest   [4 * partSize]byte
+}
 
-	text    config.Digest
-	outside sum
+// Fingerprint returns the entry as the record holds it, without what it reads.
+func (e *Entry) Fingerprint() model.Fingerprint {
+	return model.Fingerprint{Unit: UnitOf(e.Place), Digest: e.Digest[:]}
 }
 
 // Restless is a reason why no fingerprint can vouch for a unit. It completes a sentence about it.
@@ -61,23 +62,6 @@ const (
 // A digest has four parts of this size, so that a plan can say which kind of thing has changed.
 const partSize = 8
 
-// Digest returns the entry's digest for a record with some salt.
-func (e Entry) Digest(salt []byte) []byte {
-	digest := make([]byte, 0, 4*partSize)
-
-	// The address is mixed in so that nobody can tell that two units read the same value.
-	var buffer [256]byte
-	prefix := append(buffer[:0], salt...)
-	prefix = append(prefix, e.Unit.Symbol.String()...)
-	prefix = append(prefix, e.Unit.Part.String()...)
-
-	for _, part := range [...]config.Digest{e.text, e.outside.values, e.outside.files, e.outside.tools} {
-		salted := sha256.Sum256(append(prefix, part[:]...))
-		digest = append(digest, salted[:partSize]...)
-	}
-	return digest
-}
-
 // Difference is a set of the parts in which two digests differ.
 type Difference struct {
 	Text, Values, Files, Tools bool
@@ -92,19 +76,18 @@ func Compare(recorded, present []byte) Difference {
 	return Difference{Text: differs(0), Values: differs(1), Files: differs(2), Tools: differs(3)}
 }
 
-// Of returns the fingerprint of every unit of a configuration, in the order of the configuration.
-func Of(evaluator *values.Evaluator, tools Tools) []Entry {
-	d := newDigester(evaluator, tools)
-
+// Of returns the fingerprint of every unit, in the order of the configuration, for a record with some salt.
+func Of(evaluator *values.Evaluator, tools Tools, salt []byte) []Entry {
+	d := newDigester(evaluator, tools, salt)
 	var entries []Entry
+
 	for _, module := range evaluator.Graph.Modules {
-		instances := evaluator.InstancesOf(module)
-		for _, node := range module.Nodes {
-			if !node.ShowsInPlan() {
-				continue
-			}
-			for _, instance := range instances {
-				entries = d.appendEntries(entries, node, instance)
+		for _, instance := range evaluator.InstancesOf(module) {
+			entries = slices.Grow(entries, len(module.Nodes))
+			for _, node := range module.Nodes {
+				if node.ShowsInPlan() {
+					entries = d.appendEntries(entries, node, instance)
+				}
 			}
 		}
 	}
@@ -121,45 +104,76 @@ func UnitOf(place refgraph.Place) model.Unit {
 }
 
 func (d *digester) appendEntries(entries []Entry, node *refgraph.Node, instance *values.Instance) []Entry {
-	contexts := []values.Context{{Instance: instance}}
-	if node.Decl.HasForEach() {
-		contexts = instance.ContextsOf(node, nil)
+	if !node.Decl.HasForEach() {
+		return append(entries, d.entry(node, values.Context{Instance: instance}))
 	}
 
-	for _, where := range contexts {
-		place := refgraph.Place{Node: node, Keys: where.KeysOf(node)}
-		text, outside := d.unit(node, where)
-		entries = append(entries, Entry{Place: place, Unit: UnitOf(place), Restless: outside.restless, text: text, outside: outside})
+	for _, where := range instance.ContextsOf(node, nil) {
+		entries = append(entries, d.entry(node, where))
 	}
 	return entries
 }
 
-// unit returns the digest of a unit's own tokens, and that of all else that decides it.
-func (d *digester) unit(node *refgraph.Node, where values.Context) (text config.Digest, outside sum) {
-	var tokens, rest accumulator
+func (d *digester) entry(node *refgraph.Node, where values.Context) Entry {
+	// Units do not nest, so each can use the room of the one before.
+	text := accumulator{pending: d.textRoom[:0]}
+	rest := accumulator{pending: d.restRoom[:0]}
+	defer func() {
+		d.textRoom = text.pending
+		d.restRoom = rest.pending
+	}()
 
+	// The address is mixed in so that nobody can tell that two units read the same value.
+	place := refgraph.Place{Node: node, Keys: where.KeysOf(node)}
+	rest.addText(d.salt)
+	rest.addText(node.Module.Path.String())
+	rest.addText(node.Decl.Symbol.String())
+	text.addText(d.salt)
+
+	d.addUnit(&text, &rest, node, where)
+	outside := rest.total()
+
+	entry := Entry{Place: place, Restless: outside.restless}
+	for i, part := range [...]config.Digest{text.total().values, outside.values, d.salted(outside.files), d.salted(outside.tools)} {
+		copy(entry.Digest[i*partSize:], part[:partSize])
+	}
+	return entry
+}
+
+// salted remembers its results, since most units have the same tools and no files.
+func (d *digester) salted(digest config.Digest) config.Digest {
+	salted, known := d.saltedDigests[digest]
+	if !known {
+		salted = config.DigestOf(append([]byte(d.salt), digest[:]...))
+		d.saltedDigests[digest] = salted
+	}
+	return salted
+}
+
+// addUnit adds a unit's own tokens to text, and all else that decides it to rest.
+func (d *digester) addUnit(text, rest *accumulator, node *refgraph.Node, where values.Context) {
 	// A unit that only tests values stores none, so the record must not tell of its secrets.
 	withSecrets := node.IsStoredResource() || node.IsRootOutput()
 
 	for _, item := range d.itemsOf(node) {
 		if where.Each != nil && item.Name == "for_each" {
-			// The key is in the unit's address, and each.value counts where it is read.
+			// each.value counts where it is read.
+			rest.addText(where.Each.Key)
 			continue
 		}
-		tokens.addDigest(item.Digest)
-		rest.add(d.readBy(item, node, where, withSecrets))
+		text.addDigest(item.Digest)
+		d.addReadBy(rest, item, node, where, withSecrets)
 	}
 
 	if node.Is(config.Variable) {
 		rest.add(d.node(node, where.Instance, withSecrets))
 	}
-	rest.add(d.surroundings(node, where.Instance, withSecrets))
+	d.addSurroundings(rest, node, where.Instance, withSecrets)
 	rest.tools = combine(rest.tools, d.binary)
 
 	if node.IsResource(addr.Data) || node.Is(config.Check) {
-		d.addDataSource(&rest, node, where)
+		d.addDataSource(rest, node, where)
 	}
-	return tokens.total().values, rest.total()
 }
 
 // programTypes are the data sources that run a program, which may read anything.

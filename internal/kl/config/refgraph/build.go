@@ -1,6 +1,8 @@
 package refgraph
 
 import (
+	"slices"
+
 	"kld/internal/kl/config"
 	"kld/pkg/addr"
 )
@@ -66,6 +68,7 @@ func (n *Node) read(edge Edge, writtenIn *Module) {
 // link gives a node its edges.
 func (g *Graph) link(node *Node) {
 	module, decl := node.Module, node.Decl
+	node.Reads = slices.Grow(node.Reads, expectedReads(node))
 
 	if module.Call != nil && isEvaluatedPerInstance(node) {
 		node.read(Edge{Node: module.Call}, module)
@@ -97,6 +100,21 @@ func (g *Graph) link(node *Node) {
 	case config.Moved, config.Removed:
 		g.Moves = append(g.Moves, MoveOf(node))
 	}
+}
+
+// expectedReads spares most nodes the copying of a list of edges that grows one by one.
+func expectedReads(node *Node) int {
+	expected := min(node.Module.Depth, 1)
+	if node.Is(config.Resource) {
+		expected++
+	}
+
+	if node.Opens == nil {
+		for _, item := range node.Decl.Items {
+			expected += len(item.Refs)
+		}
+	}
+	return expected
 }
 
 // isEvaluatedPerInstance is false for what does not wait for its module's call.

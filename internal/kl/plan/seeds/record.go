@@ -36,9 +36,9 @@ type staleUnit struct {
 	hasOtherInputs bool
 }
 
-// CompareRecord finds the units that differ. present holds the fingerprint of each entry, and recorded
-// all entries of the record in some buckets. Those in the other buckets are known to be the same.
-func CompareRecord(graph *refgraph.Graph, entries []fingerprint.Entry, present, recorded []model.Fingerprint, buckets []int) *Record {
+// CompareRecord finds the units that differ. recorded holds all entries
+// of the record in some buckets. Those in the other buckets are known to be the same.
+func CompareRecord(graph *refgraph.Graph, entries []fingerprint.Entry, recorded []model.Fingerprint, buckets []int) *Record {
 	unmatched := make(map[model.Unit]model.Fingerprint, len(recorded))
 	for _, stored := range recorded {
 		unmatched[stored.Unit] = stored
@@ -50,18 +50,22 @@ func CompareRecord(graph *refgraph.Graph, entries []fingerprint.Entry, present, 
 	}
 
 	record := &Record{staleIn: map[*refgraph.Node][]staleUnit{}}
-	for i, entry := range entries {
-		stored, isRecorded := present[i], true
-		if len(buckets) > 0 && differs[entry.Unit.Bucket()] {
-			stored, isRecorded = unmatched[entry.Unit]
-			delete(unmatched, entry.Unit)
+	for i := range entries {
+		entry := &entries[i]
+		stored, isRecorded := model.Fingerprint{Digest: entry.Digest[:]}, true
+
+		if len(buckets) > 0 {
+			if unit := fingerprint.UnitOf(entry.Place); differs[unit.Bucket()] {
+				stored, isRecorded = unmatched[unit]
+				delete(unmatched, unit)
+			}
 		}
 
 		switch {
 		case !isRecorded:
 			record.add(staleUnit{place: entry.Place, why: "is new"})
-		case !bytes.Equal(stored.Digest, present[i].Digest):
-			record.add(differenceOf(entry.Place, stored, present[i]))
+		case !bytes.Equal(stored.Digest, entry.Digest[:]):
+			record.add(differenceOf(entry, stored))
 		case entry.Restless != "":
 			record.add(staleUnit{place: entry.Place, why: string(entry.Restless)})
 		}
@@ -105,12 +109,13 @@ var whyVoid = map[model.Voided]string{
 	model.VoidedByUpstream: "reads something that was written by someone else",
 }
 
-func differenceOf(place refgraph.Place, stored, present model.Fingerprint) staleUnit {
+func differenceOf(present *fingerprint.Entry, stored model.Fingerprint) staleUnit {
+	place := present.Place
 	if why, isVoid := whyVoid[stored.Voided]; isVoid {
 		return staleUnit{place: place, why: why, hasOtherInputs: true}
 	}
 
-	difference := fingerprint.Compare(stored.Digest, present.Digest)
+	difference := fingerprint.Compare(stored.Digest, present.Digest[:])
 	stale := staleUnit{place: place, hasOtherInputs: difference.Values || difference.Files}
 
 	switch {
