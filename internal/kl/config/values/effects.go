@@ -2,6 +2,7 @@ package values
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -83,10 +84,23 @@ func (f *effectFinder) inDynamicBlocks(c Context, expression config.Expression, 
 
 	next := expression.Iterators[len(bound)]
 	f.evaluator.admitFunctions(next.Collection)
-	eachElement(next.Collection, scopeFor(next.Collection), func(key, value cty.Value) {
+
+	isEmpty := true
+	inElement := func(key, value cty.Value) {
+		isEmpty = false
 		element := binding{name: next.Name, value: cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})}
 		f.inDynamicBlocks(c, expression, append(bound, element), visit)
-	})
+	}
+	eachElement(next.Collection, scopeFor(next.Collection), inElement)
+
+	// The binaries validate a block that has no element too, and then open the files that it names outright.
+	if isEmpty {
+		before := len(f.found.Files)
+		inElement(cty.DynamicVal, cty.DynamicVal)
+
+		named := slices.DeleteFunc(f.found.Files[before:], func(read FileRead) bool { return !read.Known() })
+		f.found.Files = f.found.Files[:before+len(named)]
+	}
 }
 
 type binding struct {

@@ -131,7 +131,30 @@ func (e *Evaluator) ReadersIn(node *refgraph.Node) []Reader {
 			}
 		}
 	}
+
+	// The binaries validate an item that has no instance too, and then open the files that it names outright.
+	for _, item := range slices.Concat(node.Items(), []*config.Item{node.Argument}) {
+		if !opensFiles(item) || slices.ContainsFunc(readers, func(reader Reader) bool { return reader.Item == item }) {
+			continue
+		}
+
+		where := Context{Instance: e.standIn(node.Module)}
+		if item == node.Argument {
+			where = where.Caller
+		}
+		effects := where.Effects(item)
+		effects.Files = slices.DeleteFunc(effects.Files, func(read FileRead) bool { return !read.Known() })
+		readers = append(readers, Reader{Place: refgraph.Place{Node: node}, Item: item, Effects: effects})
+	}
 	return readers
+}
+
+// standIn returns an instance of a module whose keys are all unknown.
+func (e *Evaluator) standIn(module *refgraph.Module) *Instance {
+	if module.Parent == nil {
+		return e.Root
+	}
+	return &Instance{Module: module, Caller: Context{Instance: e.standIn(module.Parent)}, evaluator: e}
 }
 
 // ContextsOf returns each context in which one of a node's own items is evaluated.
