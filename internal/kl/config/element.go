@@ -50,9 +50,10 @@ type Expression struct {
 	Argument string
 	// Iterators are bound by the dynamic blocks around it, outermost first. In JSON, kl does not see any.
 	Iterators []Iterator
-	// Transient is set if the value reaches no state, as that of a provisioner or a write-only argument.
+	// Transient is set if the value reaches no state and changes no plan, as that of a provisioner or a write-only argument.
 	Transient bool
 
+	inResource bool
 	// literal is the span of the JSON string, and text its content.
 	literal Span
 	text    string
@@ -66,19 +67,7 @@ type Iterator struct {
 
 // within returns the surroundings of what lies inside an argument or a block of some name.
 func (e Expression) within(name string) Expression {
-	switch name {
-	case "provisioner", "connection", "validation", "precondition", "postcondition", "assert":
-		e.Transient = true
-	default:
-		e.Transient = e.Transient || strings.HasSuffix(name, "_wo")
-	}
-
+	e.Transient = e.Transient || e.inResource && strings.HasSuffix(name, "_wo")
 	e.Argument = name
 	return e
-}
-
-func expressionsOf(part element) []Expression {
-	var found []Expression
-	part.visit(Expression{}, func(expression Expression) { found = append(found, expression) })
-	return found
 }

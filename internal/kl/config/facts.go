@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 
 // Facts is what an item says about its declaration, beyond its references.
 type Facts struct {
-	// Constant is the text of a source, an alias, a flag, an address or a backend's type, where it refers to nothing.
+	// Constant is the text of a source, an alias, a flag, an address, a version or a backend's type, where it refers to nothing.
 	Constant string
 	// Provider is the configuration that the item chooses, and Passed those that it hands to a module.
 	Provider ProviderRef
@@ -35,7 +36,9 @@ type PassedProvider struct {
 // Requirement is one entry of required_providers.
 type Requirement struct {
 	Name, Source string
-	Digest       Digest
+	// Version is its constraint.
+	Version string
+	Digest  Digest
 }
 
 func (item *Item) facts() *Facts {
@@ -55,6 +58,13 @@ func (s *summariser) noteFacts(piece *Piece, item *Item, part element) {
 			}
 		}
 		return false
+	}
+
+	if piece.Keyword == "resource" {
+		item.Uses |= InResource
+	}
+	if is("provisioner", Resource, Removed) || is("connection", Resource, Removed) {
+		item.Uses |= Provisions
 	}
 
 	switch {
@@ -97,7 +107,7 @@ func (s *summariser) noteFacts(piece *Piece, item *Item, part element) {
 		item.facts().Conditions = true
 		item.noteAll(part)
 
-	case is("source", Call), is("alias", Provider), is("ephemeral", Variable), is("sensitive", Variable), is("nullable", Variable):
+	case is("source", Call), is("alias", Provider), is("ephemeral", Variable, Output), is("sensitive", Variable, Output), is("nullable", Variable):
 		item.facts().Constant = textOf(part.constant())
 		item.noteAll(part)
 
@@ -168,7 +178,12 @@ func (s *summariser) noteSetting(item *Item, setting element) {
 	switch item.Name {
 	case "required_providers":
 		for _, entry := range setting.children() {
-			required := Requirement{Name: entry.name(), Source: textOf(entry.field("source")), Digest: s.digest(entry.removal().Span)}
+			required := Requirement{
+				Name:    entry.name(),
+				Source:  textOf(entry.field("source")),
+				Version: cmp.Or(textOf(entry.field("version")), textOf(entry.constant())),
+				Digest:  s.digest(entry.removal().Span),
+			}
 			item.facts().Requirements = append(item.facts().Requirements, required)
 		}
 
@@ -179,7 +194,10 @@ func (s *summariser) noteSetting(item *Item, setting element) {
 			item.facts().Constant = backend.labels()[0]
 		}
 
-	case "encryption", "required_version", "cloud", "provider_meta", "experiments", "language", "edition", "compatible_with":
+	case "required_version":
+		item.facts().Constant = textOf(setting.constant())
+
+	case "encryption", "cloud", "provider_meta", "experiments", "language", "edition", "compatible_with":
 		// A cut keeps these as they are.
 
 	default:

@@ -19,12 +19,13 @@ type Item struct {
 	Uses   Uses
 
 	piece *Piece
-	// parsed is filled on first use.
-	parsed element
+	// These are filled on first use.
+	parsed  element
+	entries map[string]*Item
 }
 
-// Uses is a set of things in an item that make its value depend on more than its references.
-type Uses uint8
+// Uses is a set of marks on an item. Most say what its value depends on besides its references.
+type Uses uint16
 
 const (
 	// UsesFiles marks a call of file, templatefile or one of their kin.
@@ -39,6 +40,13 @@ const (
 	UsesAbspath
 	// UsesChance marks a function whose result changes by itself, such as timestamp.
 	UsesChance
+	// UsesSensitive marks a call of sensitive.
+	UsesSensitive
+
+	// InResource marks the items of a managed resource, whose write-only arguments are transient.
+	InResource
+	// Provisions marks a provisioner or a connection, all of which is transient.
+	Provisions
 	// OneExpression marks an argument that a cut can wrap in another expression. In JSON, few are.
 	OneExpression
 )
@@ -85,8 +93,19 @@ func (item *Item) Expressions() ([]Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expressionsOf(parsed), nil
+
+	var found []Expression
+	item.visit(parsed, func(expression Expression) { found = append(found, expression) })
+	return found, nil
 }
+
+// visit calls found for every expression in the item's element, or in a part of that.
+func (item *Item) visit(part element, found func(Expression)) {
+	part.visit(Expression{Transient: item.Uses.Any(Provisions), inResource: item.Uses.Any(InResource)}, found)
+}
+
+// IsCondition reports whether the item tests values. For a lifecycle block, that is all that it evaluates.
+func (item *Item) IsCondition() bool { return item.Facts != nil && item.Facts.Conditions }
 
 // Value parses an argument and returns it as one expression, in either syntax.
 // It fails for a nested block, and if the file has changed since it was loaded.

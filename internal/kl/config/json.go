@@ -115,17 +115,13 @@ func visitStrings(value gjson.Result, around Expression, found func(Expression))
 			if strings.Contains(key.Str, "{") {
 				visitStrings(key, around, found)
 			}
-			visitStrings(member, around.withinMember(key.Str), found)
+
+			// It may be a key of a map rather than an argument, so its name cannot make it transient.
+			inner := around
+			inner.Argument = key.Str
+			visitStrings(member, inner, found)
 		}
 	}
-}
-
-// withinMember is within for a member of a JSON object, which may be a nested block or just a key of a map.
-// A map with a key such as "connection" is stored like any other, so only write-only arguments count as transient.
-func (e Expression) withinMember(name string) Expression {
-	e.Transient = e.Transient || strings.HasSuffix(name, "_wo")
-	e.Argument = name
-	return e
 }
 
 func (e jsonElement) value() hcl.Expression {

@@ -20,7 +20,7 @@ type PathArgument struct {
 // The last words of the names of arguments that surely are paths, and of those that often are.
 var (
 	certainPathWords = strings.Fields("file files filename filenames dockerfile dir dirs directory path paths")
-	likelyPathWords  = strings.Fields("source sources src chart context script manifest template credentials kubeconfig")
+	likelyPathWords  = strings.Fields("source sources src chart context script manifest template config credentials kubeconfig")
 )
 
 // PathArguments returns the parts of an expression that may be paths. It looks into lists and objects.
@@ -106,7 +106,7 @@ func reachesProvider(piece *Piece, item *Item) bool {
 }
 
 func (item *Item) notePathArguments(part element) {
-	part.visit(Expression{}, func(expression Expression) {
+	item.visit(part, func(expression Expression) {
 		if len(expression.PathArguments()) > 0 {
 			item.Uses |= UsesPathArgument
 		}

@@ -66,7 +66,7 @@ func (s Step) IsEachKey() bool {
 }
 
 // noteAll records the references and uses of every expression in an element.
-func (item *Item) noteAll(part element) { part.visit(Expression{}, item.note) }
+func (item *Item) noteAll(part element) { item.visit(part, item.note) }
 
 // noteStatic records references that are not evaluated, such as those of depends_on.
 func (item *Item) noteStatic(syntaxes ...hclsyntax.Expression) {
@@ -93,7 +93,9 @@ func (item *Item) note(expression Expression) {
 	}
 
 	VisitCalls(expression.Syntax, func(name string, _ *hclsyntax.FunctionCallExpr) {
-		item.Uses |= UsesOfFunction(name)
+		if uses := UsesOfFunction(name); uses != UsesChance || !expression.Transient {
+			item.Uses |= uses
+		}
 		if name == "templatestring" {
 			// It opens no file itself, but its template may.
 			item.Uses |= UsesFiles
@@ -118,7 +120,14 @@ func UsesOfFunction(name string) Uses {
 		return UsesAbspath | UsesLocation
 	case "pathexpand":
 		return UsesLocation
+	case "sensitive":
+		return UsesSensitive
 	case "timestamp", "plantimestamp", "uuid", "bcrypt":
+		return UsesChance
+	}
+
+	// The functions of providers must be pure, but this one of the local provider looks at the disk.
+	if strings.HasSuffix(name, "::direxists") {
 		return UsesChance
 	}
 	return 0

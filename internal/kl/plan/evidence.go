@@ -64,7 +64,7 @@ func (e earlyAnswers) wait() {
 }
 
 func (p Planner) gatherEvidence(ctx context.Context, analysis *Analysis, selected *selection, paths seeds.Paths, early earlyAnswers) (evidence, error) {
-	found := evidence{Evidence: seeds.Evidence{Values: analysis.Values, VarFiles: analysis.VarFiles, Locked: analysis.Locked}}
+	found := evidence{Evidence: seeds.Evidence{Values: analysis.Values, VarFiles: analysis.VarFiles, Locked: analysis.Locked, BinaryVersion: p.Binary.Version.Number}}
 
 	// The two fill in different fields, and only the second evaluates anything.
 	var group errgroup.Group

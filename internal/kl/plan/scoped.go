@@ -74,7 +74,7 @@ func (work *job) noteLeftOut(planned *scope.Scope) []reason.Reason {
 // and whether the binary, were it run, would accept its invocation.
 func (p Planner) hasNothingToPlan(work *job) bool {
 	hasSeeds := slices.ContainsFunc(work.found.Seeds, func(seed scope.Seed) bool {
-		return seed.Place.Node == nil || !seed.Place.Node.Is(config.Settings)
+		return seed.Role > scope.Needed || !seed.Place.Node.Is(config.Settings)
 	})
 	if work.Selects() || hasSeeds {
 		return false

@@ -125,8 +125,7 @@ func repetitionOf(node *refgraph.Node) string {
 func (d *digester) ownItems(node *refgraph.Node, where values.Context, withSecrets bool) sum {
 	var all accumulator
 	for _, item := range d.itemsOf(node) {
-		isCondition := item.Facts != nil && item.Facts.Conditions
-		if !isCondition {
+		if !item.IsCondition() {
 			d.addItem(&all, item, node, where, withSecrets)
 		}
 	}
@@ -154,81 +153,52 @@ func (d *digester) addReadBy(to *accumulator, item *config.Item, node *refgraph.
 		return
 	}
 
+	withSecrets = withSecrets && !item.IsCondition()
+
 	for _, ref := range item.Refs {
-		d.addRef(to, ref, node, where, withSecrets && !ref.Transient)
+		if !ref.Transient {
+			d.addRef(to, reading{ref: ref, node: node, where: where}, withSecrets)
+		}
 	}
 	for _, provider := range item.ProviderFunctions() {
 		to.tools = combine(to.tools, d.providerVersion(where.Module.Source.ProviderID(provider)))
 	}
 
-	uses := item.Uses | d.addFiles(to, item, node, where)
+	// What is passed to sensitive may be a file of secrets.
+	uses := item.Uses
+	if withSecrets || !uses.Any(config.UsesSensitive) {
+		uses |= d.addFiles(to, item, node, where)
+	}
+
 	if uses.Any(config.UsesModulePath) {
 		to.addText(where.Module.Source.Dir)
 	}
 	if uses.Any(config.UsesLocation) {
 		to.add(d.location)
 	}
-	if uses.Any(config.UsesChance) && item.Name != "provisioner" {
+	if uses.Any(config.UsesChance) {
 		to.unsettle(byChance)
 	}
 }
 
-func (d *digester) addRef(to *accumulator, ref config.Ref, node *refgraph.Node, where values.Context, withSecrets bool) {
-	if ref.IsEach() {
-		to.add(d.each(ref, node, where, withSecrets))
-		return
-	}
+func (d *digester) addRef(to *accumulator, read reading, withSecrets bool) {
+	named := read.where.Module.Lookup(read.ref.Symbol())
 
-	named := where.Module.Lookup(ref.Symbol())
 	switch {
+	case read.ref.IsEach():
+		to.add(d.part(read, withSecrets))
 	case named == nil:
 		to.addText("undeclared")
 	case named.IsStoredResource():
 		// Its name is among the item's tokens. With no instance, the kind of repetition still shows in its value.
 		to.addText(repetitionOf(named))
 	case named.Opens != nil:
-		to.add(d.moduleValue(ref, named, where, withSecrets))
+		to.add(d.moduleValue(read.ref, named, read.where, withSecrets))
+	case len(read.ref.Steps) > 0 && read.isOfValue():
+		to.add(d.part(read, withSecrets))
 	default:
-		to.add(d.partOf(named, ref, where, withSecrets))
+		to.add(d.node(named, read.where.Instance, withSecrets))
 	}
-}
-
-// partOf digests what a reference reads of a node: just that part if its value is known, and else all of it.
-func (d *digester) partOf(named *refgraph.Node, ref config.Ref, where values.Context, withSecrets bool) sum {
-	if len(ref.Steps) > 0 {
-		if part, steps := where.Part(ref); steps > 0 {
-			if found, known := sumOfValue(part, withSecrets, anySize); known {
-				return found
-			}
-		}
-	}
-	return d.node(named, where.Instance, withSecrets)
-}
-
-// each digests each.key or each.value: by value if it can, and else by all that makes the for_each.
-func (d *digester) each(ref config.Ref, node *refgraph.Node, where values.Context, withSecrets bool) sum {
-	part, _ := where.Part(ref)
-	if found, known := sumOfValue(part, withSecrets, anySize); known {
-		return found
-	}
-
-	forEach := node.Decl.Item("for_each")
-	if forEach == nil || values.UsesEach(forEach) {
-		return sumOfText("undeclared")
-	}
-
-	// A call has no value of its own, nor has a resource one here, so that its for_each can take its place.
-	key := nodeKey{node: node, instance: where.Instance, withSecrets: withSecrets}
-	if node.IsStoredResource() || node.Opens != nil {
-		if _, seen := d.nodes[key]; !seen {
-			d.nodes[key] = sum{}
-			d.nodes[key] = d.item(forEach, node, values.Context{Instance: where.Instance}, withSecrets)
-		}
-		return d.nodes[key]
-	}
-
-	// Any other node counts its for_each among its own items.
-	return sum{}
 }
 
 func (d *digester) local(node *refgraph.Node, instance *values.Instance, withSecrets bool) sum {
@@ -248,8 +218,7 @@ func (d *digester) variable(node *refgraph.Node, instance *values.Instance, with
 	var all accumulator
 	all.add(d.ownItems(node, values.Context{Instance: instance}, false))
 
-	isHidden := values.IsEphemeral(node.Decl) || values.IsSensitive(node.Decl) && !withSecrets
-	if isHidden {
+	if isHidden(node, withSecrets) {
 		return all.total()
 	}
 
@@ -277,6 +246,11 @@ func (d *digester) variable(node *refgraph.Node, instance *values.Instance, with
 	return all.total()
 }
 
+// isHidden reports whether a variable counts by its declaration alone.
+func isHidden(variable *refgraph.Node, withSecrets bool) bool {
+	return values.IsEphemeral(variable.Decl) || values.IsSensitive(variable.Decl) && !withSecrets
+}
+
 // isWorthEvaluating reports whether a variable should count by its value, which costs a parse.
 // The root module's do, whatever their source. A module's do where they differ by key.
 func isWorthEvaluating(variable *refgraph.Node, instance *values.Instance, evaluator *values.Evaluator) bool {
@@ -290,18 +264,18 @@ func isWorthEvaluating(variable *refgraph.Node, instance *values.Instance, evalu
 
 // moduleValue digests what a reference reads of a call: some or all outputs, of some or all instances.
 func (d *digester) moduleValue(ref config.Ref, call *refgraph.Node, where values.Context, withSecrets bool) sum {
-	reading := refgraph.ReadingOf(call, ref)
+	taken := refgraph.ReadingOf(call, ref)
 
 	children := where.Children(call)
 	switch {
-	case reading.HasKey:
-		children = where.ChildrenAt(call, reading.Key)
-	case reading.SameKey && where.Each != nil:
+	case taken.HasKey:
+		children = where.ChildrenAt(call, taken.Key)
+	case taken.SameKey && where.Each != nil:
 		children = where.ChildrenAt(call, where.Each.Key)
 	}
 
-	outputs := []*refgraph.Node{reading.Output}
-	if reading.Output == nil {
+	outputs := []*refgraph.Node{taken.Output}
+	if taken.Output == nil {
 		outputs = slices.DeleteFunc(slices.Clone(call.Opens.Nodes), func(node *refgraph.Node) bool { return !node.Is(config.Output) })
 		slices.SortFunc(outputs, func(a, b *refgraph.Node) int { return strings.Compare(a.Decl.Name, b.Decl.Name) })
 	}

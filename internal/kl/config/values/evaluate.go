@@ -212,6 +212,18 @@ func (c Context) Part(ref config.Ref) (value cty.Value, steps int) {
 	return value, steps
 }
 
+// KeysIn returns the keys of as many steps of a reference as are known, and whether that is all of them.
+func (c Context) KeysIn(ref config.Ref) (keys []string, isWhole bool) {
+	for _, step := range ref.Steps {
+		key, known := String(c.keyOf(step))
+		if !known {
+			return keys, false
+		}
+		keys = append(keys, key)
+	}
+	return keys, true
+}
+
 func (c Context) keyOf(step config.Step) cty.Value {
 	switch step.Kind {
 	case config.ByName, config.ByNumber:

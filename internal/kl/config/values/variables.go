@@ -109,6 +109,13 @@ func (e *Evaluator) constraintOf(variable *config.Decl) (declared constraint, re
 	return constraint{kind: kind, defaults: defaults, takesText: kind.IsPrimitiveType()}, !diagnostics.HasErrors()
 }
 
+// KeepsEntriesApart reports whether each entry of a variable's value depends on that entry of its argument alone.
+// Under a type such as map(any), all entries are converted to one type that suits them all.
+func (e *Evaluator) KeepsEntriesApart(variable *config.Decl) bool {
+	declared, readable := e.constraintOf(variable)
+	return readable && (declared.kind == cty.DynamicPseudoType || !declared.kind.HasDynamicTypes())
+}
+
 func (i *Instance) givenFor(variable *refgraph.Node, declared constraint) (value cty.Value, isGiven bool) {
 	if i.Module.Parent != nil {
 		return i.Caller.Evaluate(variable.Argument), variable.Argument != nil

@@ -46,7 +46,9 @@ type changeKey struct {
 func (k *knowledge) noteChanges(ctx context.Context, slice Slice, planned Planned) (map[addr.Block]bool, error) {
 	changes := plannedChanges(planned.Plan.Changes)
 	if !k.Destroy {
-		changes = append(changes, refreshedChanges(slice.File, planned.Refreshed)...)
+		stored, refreshed := currentObjects(slice.File), currentObjects(planned.Refreshed)
+		addUntypedAttributes(changes, refreshed)
+		changes = append(changes, refreshedChanges(stored, refreshed)...)
 	}
 
 	wholeModules, err := k.wholeModules(ctx, slice, planned.Plan, changes)
@@ -149,6 +151,23 @@ func updatedAttributes(update engine.Change) []string {
 	return slices.Sorted(maps.Keys(changed))
 }
 
+// addUntypedAttributes counts as changed by an update each attribute that can hold any type.
+// The plan's JSON would not show a list that becomes a set. The state stores the type beside such a value.
+func addUntypedAttributes(changes []instanceChange, objects map[addr.Instance][]byte) {
+	for i, change := range changes {
+		if change.kind != scope.Updated {
+			continue
+		}
+
+		for name, value := range gjson.GetBytes(objects[change.address], "attributes").ForEach {
+			isUntyped := value.IsObject() && value.Get("type").Exists() && value.Get("value").Exists()
+			if isUntyped && !slices.Contains(change.attributes, name.Str) {
+				changes[i].attributes = append(changes[i].attributes, strings.Clone(name.Str))
+			}
+		}
+	}
+}
+
 // marksAnything reports whether a part of after_unknown or its kin holds a true.
 func marksAnything(marks gjson.Result) bool {
 	if marks.Type != gjson.JSON {
@@ -189,8 +208,7 @@ func compact(value gjson.Result) string {
 }
 
 // refreshedChanges compares a slice with what a refresh has made of it. Unlike the plan's JSON, that shows the new results of data sources.
-func refreshedChanges(stored, refreshed *statefile.File) []instanceChange {
-	before, after := currentObjects(stored), currentObjects(refreshed)
+func refreshedChanges(before, after map[addr.Instance][]byte) []instanceChange {
 	var changes []instanceChange
 
 	for _, address := range slices.SortedFunc(maps.Keys(before), addr.Instance.Compare) {

@@ -161,15 +161,9 @@ func (s *sower) selectEdits() {
 	}
 
 	for _, move := range s.graph.Moves {
-		if move.Node.Is(config.Moved) {
-			s.chooseEnds(move.Node)
-		}
+		s.chooseEnds(move.Node)
 	}
-
-	// These are errors, which a full plan would report.
-	for _, module := range s.graph.Modules {
-		s.sowDangling(module, "refers to something that is not declared")
-	}
+	s.selectErrors()
 }
 
 // IsSettledBy reports whether a stray can be forgotten once a scope has been applied: the

@@ -41,6 +41,8 @@ type Evidence struct {
 	VarFiles []*config.VarFile
 	// Locked holds the versions in the lock file, as config.LockedVersions gives them. It is nil if that cannot be read.
 	Locked map[string]string
+	// BinaryVersion is such as "1.11.5".
+	BinaryVersion string
 
 	Stored Stored
 	// Pending are the moves that may still have something to move.
