@@ -122,6 +122,11 @@ func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout ti
 		return model.Apply{}, err
 	}
 
+	if changed := saved.ReadFiles.Changed(a.Workspace.Root); changed != "" {
+		a.Streams.Notef("warning: %s has changed since the plan was made, so the next plan looks at these blocks again", changed)
+		saved.Settlement = nil
+	}
+
 	// All that can fail harmlessly comes before the reservations, since a plan can begin only once.
 	secret := token.New(model.ApplyToken)
 	prepared, err := a.prepare(ctx, saved, secret, lockTimeout)

@@ -48,16 +48,14 @@ func (item *Item) entryFor(value hclsyntax.Expression, text []byte) *Item {
 		parsed: nativeElement{attribute: &hclsyntax.Attribute{Name: item.Name, Expr: value, SrcRange: value.Range()}},
 	}
 	entry.noteAll(entry.parsed)
+	entry.noteShape(entry.parsed)
 	return entry
 }
 
 // SoleRef returns the reference of an argument that is nothing else, such as local.services or each.value.network.
 func (item *Item) SoleRef() (ref Ref, isSole bool) {
-	if len(item.Refs) != 1 {
+	if len(item.Refs) != 1 || !item.Uses.Any(OneReference) {
 		return Ref{}, false
 	}
-
-	value, _ := item.Value() // without one, it is no traversal
-	_, isTraversal := value.(*hclsyntax.ScopeTraversalExpr)
-	return item.Refs[0], isTraversal
+	return item.Refs[0], true
 }

@@ -118,9 +118,24 @@ func (s *summariser) noteFacts(piece *Piece, item *Item, part element) {
 		}
 	}
 
-	if part.isOneExpression() {
-		item.Uses |= OneExpression
+	item.noteShape(part)
+}
+
+func (item *Item) noteShape(part element) {
+	if !part.isOneExpression() {
+		return
 	}
+	item.Uses |= OneExpression
+
+	item.visit(part, func(expression Expression) {
+		syntax := expression.Syntax
+		if template, isWrapped := syntax.(*hclsyntax.TemplateWrapExpr); isWrapped {
+			syntax = template.Wrapped
+		}
+		if _, isTraversal := syntax.(*hclsyntax.ScopeTraversalExpr); isTraversal {
+			item.Uses |= OneReference
+		}
+	})
 }
 
 func (s *summariser) noteLifecycle(item *Item, lifecycle element) {

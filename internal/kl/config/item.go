@@ -49,6 +49,8 @@ const (
 	Provisions
 	// OneExpression marks an argument that a cut can wrap in another expression. In JSON, few are.
 	OneExpression
+	// OneReference marks an argument that is nothing but a traversal.
+	OneReference
 )
 
 // Any reports whether u has any of some uses.

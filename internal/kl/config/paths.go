@@ -23,6 +23,13 @@ var (
 	likelyPathWords  = strings.Fields("source sources src chart context script manifest template config credentials kubeconfig")
 )
 
+// NamesOwnFile reports whether an item is the path of the file that its resource manages.
+// A change to that file is drift, and no edit.
+func (item *Item) NamesOwnFile() bool {
+	piece := item.piece
+	return item.Name == "filename" && piece.Keyword == "resource" && strings.HasPrefix(piece.Labels[0], "local_")
+}
+
 // PathArguments returns the parts of an expression that may be paths. It looks into lists and objects.
 func (e Expression) PathArguments() []PathArgument {
 	if e.Transient {
@@ -35,6 +42,12 @@ func pathArguments(syntax hclsyntax.Expression, name string) []PathArgument {
 	var found []PathArgument
 
 	switch syntax := syntax.(type) {
+	case *hclsyntax.TemplateWrapExpr:
+		return pathArguments(syntax.Wrapped, name)
+
+	case *hclsyntax.ParenthesesExpr:
+		return pathArguments(syntax.Expression, name)
+
 	case *hclsyntax.TupleConsExpr:
 		for _, element := range syntax.Exprs {
 			found = append(found, pathArguments(element, name)...)

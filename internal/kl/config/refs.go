@@ -58,6 +58,8 @@ type Step struct {
 	Ref *Ref
 	// Dotted tells .name from ["name"].
 	Dotted bool
+	// ByLookup is set if it is written as a call of lookup.
+	ByLookup bool
 }
 
 // IsEachKey reports whether the step is [each.key].
@@ -237,6 +239,16 @@ func chainOf(node hclsyntax.Node, isFree map[int]bool) (start hclsyntax.Node, st
 		start, steps = chainOf(node.Collection, isFree)
 		return start, append(steps, indexStep(node.Key, isFree))
 
+	case *hclsyntax.FunctionCallExpr:
+		if FunctionName(node) == "lookup" && len(node.Args) >= 2 && !node.ExpandFinal {
+			step := indexStep(node.Args[1], isFree)
+			step.ByLookup = true
+
+			// Whatever follows may apply to the default instead.
+			start, steps = chainOf(node.Args[0], isFree)
+			return start, append(steps, step, Step{Kind: ByExpression})
+		}
+
 	case *hclsyntax.SplatExpr:
 		start, steps = chainOf(node.Source, isFree)
 		_, each := chainOf(node.Each, isFree)
@@ -248,6 +260,10 @@ func chainOf(node hclsyntax.Node, isFree map[int]bool) (start hclsyntax.Node, st
 }
 
 func indexStep(key hclsyntax.Expression, isFree map[int]bool) Step {
+	if literal, isTemplate := key.(*hclsyntax.TemplateExpr); isTemplate && literal.IsStringLiteral() {
+		return Step{Kind: ByName, Text: textOf(constantOf(literal))}
+	}
+
 	traversal, isTraversal := key.(*hclsyntax.ScopeTraversalExpr)
 	if !isTraversal || !isFree[traversal.SrcRange.Start.Byte] {
 		return Step{Kind: ByExpression}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"kld/internal/kl/config"
+	"kld/internal/kl/config/refgraph"
 	"kld/internal/kl/config/values"
 	"kld/internal/kl/plan/seeds"
 	"kld/internal/reason"
@@ -84,7 +85,7 @@ func (s *selection) inputsOf(analysis *Analysis) []string {
 	for _, name := range names {
 		inputs = append(inputs, s.workspace.Abs(name))
 	}
-	for read := range readsOf(analysis) {
+	for read := range readsOf(analysis, analysis.nodes()) {
 		for _, file := range filesBehind(read, analysis.Values) {
 			inputs = append(append(inputs, config.WithRealDir(file)), config.LinkChain(file)...)
 		}
@@ -97,15 +98,15 @@ func (s *selection) inputsOf(analysis *Analysis) []string {
 	})
 }
 
-// readsOf returns the reads that can change a plan.
-func readsOf(analysis *Analysis) map[values.FileRead]bool {
+// readsOf returns the reads of some declarations that can change a plan.
+func readsOf(analysis *Analysis, nodes []*refgraph.Node) map[values.FileRead]bool {
 	reads := map[values.FileRead]bool{}
-	for _, node := range analysis.nodes() {
+	for _, node := range nodes {
 		for _, reader := range analysis.Values.ReadersIn(node) {
 			for _, read := range reader.Files {
 				// A provider's own paths are those of credentials.
-				isCredential := read.ByProvider() && node.IsProvider()
-				if read.Known() && !read.Transient && !isCredential {
+				isNoInput := read.ByProvider() && (node.IsProvider() || reader.Item.NamesOwnFile())
+				if read.Known() && !read.Transient && !isNoInput {
 					reads[read] = true
 				}
 			}

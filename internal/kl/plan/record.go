@@ -5,12 +5,15 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
+	"kld/internal/kl/config"
 	"kld/internal/kl/config/fingerprint"
 	"kld/internal/kl/config/refgraph"
+	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/plan/scope"
 	"kld/internal/kl/plan/seeds"
 	"kld/pkg/addr"
@@ -124,6 +127,21 @@ func (work *job) scopedSettlement(planned *scope.Scope, written map[addr.Block]b
 		}
 	}
 	return settlement
+}
+
+// readFiles notes the files that the expressions of some declarations read.
+func (p Planner) readFiles(analysis *Analysis, nodes []*refgraph.Node) planfile.ReadFiles {
+	files := planfile.ReadFiles{}
+
+	for read := range readsOf(analysis, nodes) {
+		if read.ByProvider() || read.IsPattern() {
+			continue
+		}
+		if name := config.RelativePath(p.Workspace.Root, filepath.FromSlash(read.Path)); files[name] == "" {
+			files.Add(p.Workspace.Root, name)
+		}
+	}
+	return files
 }
 
 // recordConverged writes the record on the user's word that a full plan is empty. It returns the number of fingerprints.

@@ -54,6 +54,9 @@ func (p Planner) planSlice(ctx context.Context, work *job, binary *runner.Runner
 	result.Trunk = last.Slice.Trunk
 	work.explain(last.Scope, last.Plan, result)
 	work.fillManifest(last, result)
+	if result.Settlement != nil && !work.TextOnly {
+		result.ReadFiles = p.readFiles(work.analysis, last.Scope.Nodes())
+	}
 	return result, nil, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"kld/internal/kl/plan/cut"
+	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/plan/rounds"
 	"kld/internal/kl/plan/runner"
 	"kld/internal/kl/plan/scope"
@@ -21,8 +22,10 @@ func (p Planner) planTrunk(ctx context.Context, work *job, binary *runner.Runner
 	// The fingerprints come first: an edit during a long plan must not pass for applied.
 	analysis := work.analysis
 	var settlement *model.Settlement
+	var readFiles planfile.ReadFiles
 	if work.settles() && !work.TextOnly && analysis.Fallback == nil {
 		settlement = p.wholeSettlement(ctx, analysis)
+		readFiles = p.readFiles(analysis, analysis.nodes())
 	}
 
 	trunk := runner.Trunk{Args: work.binaryArgs(), TextOnly: work.TextOnly && len(work.Targets) == 0, Unencrypted: analysis.Fallback == nil}
@@ -37,6 +40,7 @@ func (p Planner) planTrunk(ctx context.Context, work *job, binary *runner.Runner
 	result := resultOf(outcome, []reason.Reason{why})
 	result.Claim.Mode = model.Full
 	result.Settlement = settlement
+	result.ReadFiles = readFiles
 	result.EphemeralVariables = analysis.hasEphemeralVariables()
 
 	if head := status.Head; head != nil && head.Exists() {

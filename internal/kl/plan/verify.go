@@ -59,26 +59,7 @@ func (work *job) checkTerms(last rounds.Last) error {
 		}
 	}
 
-	if err := work.requireSameProviders(last); err != nil {
-		return err
-	}
 	return work.spareSiblings(last.Plan)
-}
-
-// requireSameProviders refuses to give some keys of a resource another provider. The state has one for them all.
-func (work *job) requireSameProviders(last rounds.Last) error {
-	for _, stored := range last.Slice.File.Resources {
-		node := work.analysis.Graph.Declaring(stored.Addr.Block())
-		if _, isNarrowed := last.Scope.Narrowed(node); !isNarrowed || last.Scope.Role(node) < scope.Reached {
-			continue
-		}
-
-		refreshed, found := last.Refreshed.Find(stored.Addr)
-		if found && refreshed.Provider() != stored.Provider() {
-			return siblingRefusal(fmt.Sprintf("%s has another provider, which all its keys must get together", stored.Addr), node.Target())
-		}
-	}
-	return nil
 }
 
 // spareSiblings refuses a plan that changes an instance beside a target with a key. A sibling is in

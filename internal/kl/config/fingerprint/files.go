@@ -37,7 +37,7 @@ func (d *digester) addFiles(to *accumulator, item *config.Item, node *refgraph.N
 		inTemplates |= effects.InTemplates
 
 		for _, read := range effects.Files {
-			if counts(read, node) {
+			if counts(read, node) && (!read.ByProvider() || !item.NamesOwnFile()) {
 				content := d.file(read)
 				to.files = combine(to.files, content.files)
 				to.unsettle(content.restless)

@@ -61,6 +61,11 @@ func (d *digester) addWritten(to *accumulator, read reading, further []string, w
 	case isSole && len(keys) > 0 && source.isOfValue():
 		to.addDigest(item.Digest)
 		d.addWritten(to, source, keys, withSecrets, forwardsLeft-1)
+	case isSole && len(keys) > 0 && len(forwarded.Steps) == 0 && source.call() != nil:
+		// As with for_each = module.service, where each key reads one instance.
+		to.addDigest(item.Digest)
+		forwarded.Steps = []config.Step{{Kind: config.ByName, Text: keys[0]}}
+		to.add(d.moduleValue(forwarded, source.call(), source.where, withSecrets))
 	case item == outermost:
 		// This is remembered, and each key of a large map may ask.
 		to.add(d.whole(read, withSecrets))
@@ -73,6 +78,14 @@ func (d *digester) addWritten(to *accumulator, read reading, further []string, w
 func (r reading) isOfValue() bool {
 	named := r.where.Module.Lookup(r.ref.Symbol())
 	return r.ref.IsEach() || named != nil && (named.Is(config.Variable) || named.Is(config.Local))
+}
+
+// call returns the call that the reference names, or nil.
+func (r reading) call() *refgraph.Node {
+	if named := r.where.Module.Lookup(r.ref.Symbol()); named != nil && named.Opens != nil {
+		return named
+	}
+	return nil
 }
 
 // sourceOf returns the argument in which the value of a reference is written, with its node and context. It

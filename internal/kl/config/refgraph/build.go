@@ -157,6 +157,7 @@ func (m *Module) linkRef(reader *Node, item *config.Item, named *Node, ref confi
 	// Elsewhere, as in an import block, each.key is the key of no level.
 	part := reading.Part
 	part.SameKey = part.SameKey && (item.Decl().Kind == config.Resource || item.Decl().Kind == config.Call)
+	part.SameKey = part.SameKey || edge.Counts && reader.KeySource() == named
 	if part != (Part{}) && edge.Kind != Order {
 		edge.Part = &part
 	}

@@ -1,6 +1,8 @@
 package refgraph
 
 import (
+	"slices"
+
 	"kld/internal/kl/config"
 )
 
@@ -22,7 +24,12 @@ func ReadingOf(named *Node, ref config.Ref) Reading {
 		return reading
 	}
 
+	// The binaries take lookup to read all that it is given.
 	steps := ref.Steps
+	if looked := slices.IndexFunc(steps, func(step config.Step) bool { return step.ByLookup }); looked >= 0 {
+		steps = steps[:looked]
+	}
+
 	if named.Decl.Repetition() != nil {
 		if len(steps) == 0 || !reading.takeKey(steps[0], named.Decl.HasForEach()) {
 			return Reading{}
@@ -40,6 +47,21 @@ func ReadingOf(named *Node, ref config.Ref) Reading {
 		reading.waitsForAll = reading.waitsForAll || !steps[0].Dotted
 	}
 	return reading
+}
+
+// KeySource returns the resource or call whose instances are a node's for_each, as with for_each = aws_vpc.all, or nil.
+// Each key of the node then reads just that key.
+func (n *Node) KeySource() *Node {
+	if n.Decl == nil || !n.Decl.HasForEach() {
+		return nil
+	}
+
+	ref, isSole := n.Decl.Repetition().SoleRef()
+	source := n.Module.Lookup(ref.Symbol())
+	if !isSole || len(ref.Steps) > 0 || source == nil || !source.Decl.HasForEach() {
+		return nil
+	}
+	return source
 }
 
 // takeKey notes the step that picks among instances. It reports false if the step leads to no instance.

@@ -47,6 +47,23 @@ func (e *Evaluator) resolve(name string) string {
 	return filepath.ToSlash(filepath.Clean(name))
 }
 
+// resolveForProvider is resolve for a name that goes to the system as it is. There, link/.. is the parent of the link's target.
+func (e *Evaluator) resolveForProvider(name string) string {
+	dir, file := path.Split(filepath.ToSlash(name))
+	if !strings.Contains(dir, "/../") {
+		return e.resolve(name)
+	}
+
+	if !filepath.IsAbs(dir) {
+		dir = e.Dirs.Root + "/" + dir
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return e.resolve(name)
+	}
+	return e.resolve(filepath.Join(resolved, file))
+}
+
 func (e *Evaluator) abspath(texts []string) (cty.Value, error) {
 	name := texts[0]
 	if !filepath.IsAbs(name) {
@@ -130,9 +147,12 @@ func (e *Evaluator) Glob(pattern string) []string {
 	return matches
 }
 
+// isPortableGlob reports whether both binaries read a pattern as kl does. Terraform takes the ! in [!x] for a plain character.
+func isPortableGlob(glob string) bool { return !strings.Contains(glob, "[!") }
+
 func (e *Evaluator) fileSet(texts []string) (cty.Value, error) {
 	dir := texts[0]
-	if HasGlobSpecials(dir) || strings.HasPrefix(dir, "~") {
+	if !isPortableGlob(texts[1]) || HasGlobSpecials(dir) || strings.HasPrefix(dir, "~") {
 		return cty.NilVal, errCannotTell
 	}
 

@@ -217,7 +217,7 @@ func (f *effectFinder) noteCall(call *hclsyntax.FunctionCallExpr, scope *hcl.Eva
 
 	case name == "fileset":
 		glob, globIsKnown := String(args[len(args)-1])
-		if known && globIsKnown && len(args) == 2 {
+		if known && globIsKnown && isPortableGlob(glob) && len(args) == 2 {
 			read.Path = f.evaluator.pattern(first, glob)
 		}
 
@@ -272,7 +272,7 @@ func (f *effectFinder) noteArgument(argument config.PathArgument, scope *hcl.Eva
 		switch {
 		case known && couldNameFile(name):
 			isNearby := !filepath.IsAbs(expandHome(name)) || strings.HasPrefix(name, f.evaluator.Cwd) || strings.HasPrefix(name, f.evaluator.Working)
-			f.found.Files = append(f.found.Files, FileRead{Path: f.evaluator.resolve(name), MayBeDir: isNearby})
+			f.found.Files = append(f.found.Files, FileRead{Path: f.evaluator.resolveForProvider(name), MayBeDir: isNearby})
 		case !value.IsKnown() && argument.Certain:
 			f.found.Files = append(f.found.Files, FileRead{Suffix: knownSuffix(argument.Syntax, scope)})
 		}

@@ -186,7 +186,7 @@ func (c Context) outputsFor(traversals []hcl.Traversal) map[string]cty.Value {
 }
 
 // Part returns the part of a variable, a local or each that a reference reads, and how many of its steps lead there.
-// It stops before a step that it cannot take.
+// It stops before a step that it cannot take. A part that does not exist has a value of its own, since try and lookup go on from there.
 func (c Context) Part(ref config.Ref) (value cty.Value, steps int) {
 	if ref.IsEach() {
 		value = c.valueOfKeyword(ref.Name)
@@ -204,12 +204,21 @@ func (c Context) Part(ref config.Ref) (value cty.Value, steps int) {
 
 		inner, diagnostics := hcl.Index(value, key, nil)
 		if diagnostics.HasErrors() {
-			break
+			return absentFrom(value).WithSameMarks(key), steps + 1
 		}
 		value = inner
 		steps++
 	}
 	return value, steps
+}
+
+// absentFrom stands for any part that a value lacks. lookup converts its default to the elements of a map, so it tells of those.
+func absentFrom(collection cty.Value) cty.Value {
+	text := "\x00absent"
+	if kind := collection.Type(); kind.IsMapType() {
+		text += " from " + kind.GoString()
+	}
+	return cty.StringVal(text).WithSameMarks(collection)
 }
 
 // KeysIn returns the keys of as many steps of a reference as are known, and whether that is all of them.

@@ -1,6 +1,9 @@
 package values
 
 import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -48,15 +51,23 @@ type call func(args []cty.Value) (cty.Value, error)
 // builtIns returns the functions that kl evaluates. Any other gives an unknown value.
 func (e *Evaluator) builtIns() map[string]function.Function {
 	calls := map[string]call{
-		"basename":    onStrings(1, func(s []string) (cty.Value, error) { return cty.StringVal(filepath.Base(s[0])), nil }),
-		"dirname":     onStrings(1, func(s []string) (cty.Value, error) { return cty.StringVal(filepath.Dir(s[0])), nil }),
-		"startswith":  onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.HasPrefix(s[0], s[1])), nil }),
-		"endswith":    onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.HasSuffix(s[0], s[1])), nil }),
-		"strcontains": onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.Contains(s[0], s[1])), nil }),
-		"replace":     onStrings(3, replace),
-		"coalesce":    coalesce,
-		"length":      length,
-		"lookup":      lookup,
+		"basename":     onStrings(1, func(s []string) (cty.Value, error) { return cty.StringVal(filepath.Base(s[0])), nil }),
+		"dirname":      onStrings(1, func(s []string) (cty.Value, error) { return cty.StringVal(filepath.Dir(s[0])), nil }),
+		"startswith":   onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.HasPrefix(s[0], s[1])), nil }),
+		"endswith":     onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.HasSuffix(s[0], s[1])), nil }),
+		"strcontains":  onStrings(2, func(s []string) (cty.Value, error) { return cty.BoolVal(strings.Contains(s[0], s[1])), nil }),
+		"replace":      onStrings(3, replace),
+		"base64encode": onStrings(1, base64Encode),
+		"base64decode": onStrings(1, base64Decode),
+		"cidrsubnet":   onStrings(3, cidrSubnet),
+		"md5":          hexDigest(md5.New),
+		"sha1":         hexDigest(sha1.New),
+		"sha256":       hexDigest(sha256.New),
+		"sensitive":    withSensitivity(true),
+		"nonsensitive": withSensitivity(false),
+		"coalesce":     coalesce,
+		"length":       length,
+		"lookup":       lookup,
 
 		"abspath":      onStrings(1, e.abspath),
 		"pathexpand":   onStrings(1, func(s []string) (cty.Value, error) { return cty.StringVal(expandHome(s[0])), nil }),

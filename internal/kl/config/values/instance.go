@@ -96,6 +96,12 @@ func (i *Instance) expand(node *refgraph.Node) *expansion {
 
 	here := Context{Instance: i}
 	switch repetition := node.Decl.Repetition(); {
+	case node.KeySource() != nil:
+		source := i.expand(node.KeySource())
+		for _, each := range source.elements {
+			expanded.elements = append(expanded.elements, &Each{Key: each.Key, Value: cty.DynamicVal})
+		}
+		expanded.known = source.known
 	case node.Decl.HasForEach():
 		expanded.elements, expanded.known = elementsOfForEach(here.Evaluate(repetition))
 	case repetition != nil && node.Opens == nil:

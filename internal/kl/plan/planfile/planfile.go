@@ -49,6 +49,8 @@ type Manifest struct {
 	Resumes []uuid.UUID `json:"resumes,omitempty"`
 	// Settlement is what a successful apply adds to the record. It is nil if there is none to keep.
 	Settlement *model.Settlement `json:"settlement,omitempty"`
+	// ReadFiles must be as they were for the Settlement to hold.
+	ReadFiles ReadFiles `json:"read_files,omitempty"`
 
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.

@@ -67,6 +67,11 @@ func (c *closer) followChanges(blocks []addr.Block) {
 // followChange adds what one change reaches. node is nil for an orphan.
 func (c *closer) followChange(change blockChange, node *refgraph.Node) {
 	why := c.Why(change.block)
+	if change.AllKeys {
+		c.wantWhole(change.block, Reached, why)
+		return
+	}
+
 	cause := &Cause{Subject: why.Subject, Relation: "changes, and " + why.Relation, From: why.From}
 
 	if change.WholeModule != (addr.ModuleInstance{}) {

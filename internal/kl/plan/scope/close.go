@@ -156,7 +156,8 @@ func (c *closer) includeNeeds(node *refgraph.Node) {
 
 		// An import into a key that the cut lacks would be an error.
 		if needed.Is(config.Resource) {
-			c.demandPlace(refgraph.Place{Node: needed}, why)
+			to := needed.Target().WithKeys(append(make([]addr.Key, node.Module.Depth), node.Decl.To().Keys()...))
+			c.demandPlace(refgraph.Place{Node: needed, Keys: refgraph.KeysOf(to)}, why)
 		}
 	}
 

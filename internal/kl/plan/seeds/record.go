@@ -157,13 +157,29 @@ func (s *sower) selectEdits() {
 	}
 
 	for _, stale := range s.Record.stale {
-		s.sow(stale.place, scope.Selected, because(stale.place, stale.why))
+		s.sow(stale.place, scope.Selected, because(stale.place, stale.why+s.whyWhole(stale.place)))
 	}
 
 	for _, move := range s.graph.Moves {
 		s.chooseEnds(move.Node)
 	}
 	s.selectErrors()
+}
+
+// whyWhole ends the cause of a seed that stands for several instances, which kl cannot tell apart.
+func (s *sower) whyWhole(place refgraph.Place) string {
+	for level, node := range place.Node.Levels() {
+		_, hasKey := place.Keys.At(level)
+
+		switch {
+		case hasKey || node.Decl.Repetition() == nil:
+		case !node.Decl.HasForEach():
+			return " (every index, since a count cannot be planned in part)"
+		case !s.Values.KnowsKeys(node):
+			return " (every key, since the keys are not known before a plan)"
+		}
+	}
+	return ""
 }
 
 // IsSettledBy reports whether a stray can be forgotten once a scope has been applied: the
