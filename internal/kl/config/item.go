@@ -124,6 +124,22 @@ func (item *Item) Value() (hcl.Expression, error) {
 	return value, nil
 }
 
+// Arguments parses a nested block with one label, such as a backend, and returns its arguments by name.
+func (item *Item) Arguments() (map[string]hcl.Expression, error) {
+	parsed, err := item.element()
+	if err != nil {
+		return nil, err
+	}
+
+	arguments := map[string]hcl.Expression{}
+	for _, block := range parsed.blocks(1) {
+		for _, child := range block.children() {
+			arguments[child.name()] = child.value()
+		}
+	}
+	return arguments, nil
+}
+
 // element parses just the item's own text, since its file may be large.
 func (item *Item) element() (element, error) {
 	if item.parsed != nil {

@@ -43,12 +43,12 @@ func (work *job) explain(planned *scope.Scope, plan *engine.Plan, result *Result
 	result.Edits = append(result.Edits, pulledIn...)
 }
 
-// changesOutside explains the changes to managed resources and outputs that were not selected, once for each block and action.
+// changesOutside explains the changes to managed resources and outputs that were not selected, once for each block, action and cause.
 func (work *job) changesOutside(planned *scope.Scope, plan *engine.Plan) []Explanation {
 	type listing struct {
-		block     addr.Block
-		action    string
-		isReached bool
+		block  addr.Block
+		action string
+		cause  *scope.Cause
 	}
 	listed := map[listing]bool{}
 	var outside []Explanation
@@ -60,13 +60,13 @@ func (work *job) changesOutside(planned *scope.Scope, plan *engine.Plan) []Expla
 		}
 
 		// On the trunk, the keys that the scope leaves out are planned too.
-		cause := planned.Why(block)
+		cause := planned.WhyAt(change.Address)
 		place := refgraph.Place{Node: work.analysis.Graph.Declaring(block), Keys: refgraph.KeysOf(change.Address.Target())}
 		if place.Node != nil && !planned.Covers(place) {
 			cause = nil
 		}
 
-		if entry := (listing{block: block, action: change.Verb(), isReached: cause != nil}); !listed[entry] {
+		if entry := (listing{block: block, action: change.Verb(), cause: cause}); !listed[entry] {
 			listed[entry] = true
 			outside = append(outside, explanationOf(block.String(), entry.action, cause))
 		}

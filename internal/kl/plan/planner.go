@@ -123,7 +123,7 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 		return work, nil
 	}
 
-	selection := seeds.Selection{Edits: !options.Selects(), Paths: paths, Targets: options.targets(), Destroy: options.Destroy}
+	selection := seeds.Selection{Edits: !options.Selects(), InstalledModules: options.ChangedSince != "", Paths: paths, Targets: options.targets(), Destroy: options.Destroy}
 	work.found, err = seeds.Find(selection, work.evidence.Evidence)
 	work.found.Notes = append(notes, work.found.Notes...)
 	work.fallback = cmp.Or(work.fallback, work.found.Fallback)

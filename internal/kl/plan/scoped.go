@@ -87,11 +87,11 @@ func (p Planner) hasNothingToPlan(work *job) bool {
 	setsUndeclared := slices.ContainsFunc(p.Invocation.Variables, func(source workspace.VariableSource) bool {
 		return source.Kind == workspace.OptionValue && root.Lookup(config.VariableSymbol(source.Name)) == nil
 	})
-	return !setsUndeclared && p.backendNamesState(work.analysis.Values)
+	return !setsUndeclared && p.backendIsAsInitialised(work.analysis.Values)
 }
 
-// backendNamesState reports whether the backend block surely means the state that `init` chose. In doubt, the binary must judge.
-func (p Planner) backendNamesState(evaluator *values.Evaluator) bool {
+// backendIsAsInitialised reports whether the backend block is surely what `init` saw. In doubt, the binary must judge.
+func (p Planner) backendIsAsInitialised(evaluator *values.Evaluator) bool {
 	// The last block counts, since override files come last.
 	var backend *config.Item
 	for _, node := range evaluator.Graph.Root.Nodes {
@@ -105,8 +105,8 @@ func (p Planner) backendNamesState(evaluator *values.Evaluator) bool {
 		return false
 	}
 
-	address, isSet, known := evaluator.Root.Setting(backend, "address")
-	return !isSet || known && address == p.Workspace.Backend.Address
+	settings, known := evaluator.Root.Settings(backend)
+	return known && p.Workspace.SurelyAccepts(settings)
 }
 
 // emptyPlan is what `show -json` says of a plan with nothing in it.

@@ -59,7 +59,37 @@ func (work *job) checkTerms(last rounds.Last) error {
 		}
 	}
 
+	if err := work.requireKeysExist(last); err != nil {
+		return err
+	}
 	return work.spareSiblings(last.Plan)
+}
+
+// requireKeysExist catches a mistyped key, which would otherwise give a plan with no changes.
+func (work *job) requireKeysExist(last rounds.Last) error {
+	var planned []addr.Instance
+	for _, change := range last.Plan.Changes {
+		planned = append(planned, change.Address, change.Previous)
+	}
+	for _, resource := range slices.Concat(last.Slice.File.Resources, last.Refreshed.Resources) {
+		for _, object := range resource.Objects {
+			planned = append(planned, addr.Instance{Resource: resource.Addr, Key: object.Key})
+		}
+	}
+
+	for _, target := range work.targets() {
+		if refgraph.KeysOf(target) == (refgraph.Keys{}) {
+			continue
+		}
+
+		isNamed := func(instance addr.Instance) bool {
+			return instance != addr.Instance{} && target.Covers(instance.Resource.Block()) && !isSibling(target, instance)
+		}
+		if !slices.ContainsFunc(planned, isNamed) && !work.analysis.Values.HasKeysOf(target) {
+			return fmt.Errorf("%s is neither in the configuration nor in the state; `kl query resources` lists the addresses", target)
+		}
+	}
+	return nil
 }
 
 // spareSiblings refuses a plan that changes an instance beside a target with a key. A sibling is in

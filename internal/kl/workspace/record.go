@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
 	"kld/internal/textfile"
 )
 
@@ -41,6 +44,30 @@ func readRecord(path string) (record, error) {
 		return record{}, fmt.Errorf("%s is damaged; run `init -reconfigure`", path)
 	}
 	return found, nil
+}
+
+// SurelyAccepts reports whether the binary would accept a backend "http" block with some settings, without running it.
+// It makes the hash that the binaries compare. Should they ever make it otherwise, the answer is merely always no.
+func (w *Workspace) SurelyAccepts(settings map[string]cty.Value) bool {
+	if chosen := os.Getenv("TF_WORKSPACE"); chosen != "" && chosen != "default" {
+		return false
+	}
+
+	// The type of a null does not show in the hash.
+	block := map[string]cty.Value{}
+	for name := range w.record.Backend.Config {
+		block[name] = cty.NullVal(cty.String)
+	}
+
+	for name, value := range settings {
+		if headers, err := convert.Convert(value, cty.Map(cty.String)); err == nil {
+			value = headers
+		}
+		block[name] = value
+	}
+
+	hash := cty.TupleVal([]cty.Value{cty.StringVal("http"), cty.ObjectVal(block)}).Hash()
+	return uint64(hash) == w.record.Backend.Hash
 }
 
 // InitialisedByTerraform reports whether the last `init` here was Terraform's rather than OpenTofu's.

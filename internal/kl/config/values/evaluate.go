@@ -246,22 +246,24 @@ func (c Context) keyOf(step config.Step) cty.Value {
 	return cty.DynamicVal
 }
 
-// Setting returns the text of an argument inside a nested block: whether the block sets it, and whether its value is known.
-func (i *Instance) Setting(block *config.Item, argument string) (text string, isSet, known bool) {
-	expressions, err := block.Expressions()
+// Settings returns the values of the arguments of a backend block, and whether all are known.
+func (i *Instance) Settings(backend *config.Item) (settings map[string]cty.Value, known bool) {
+	arguments, err := backend.Arguments()
 	if err != nil {
-		return "", true, false
+		return nil, false
 	}
 
-	for _, expression := range expressions {
-		if expression.Argument != argument {
-			continue
+	settings = map[string]cty.Value{}
+	for name, argument := range arguments {
+		if argument == nil {
+			return nil, false
 		}
 
-		i.evaluator.admitFunctions(expression.Syntax)
-		value, diagnostics := expression.Syntax.Value(Context{Instance: i}.scopeFor(expression.Syntax))
-		text, known = String(value)
-		return text, true, known && !diagnostics.HasErrors()
+		value, diagnostics := argument.Value(Context{Instance: i}.scopeFor(argument))
+		if diagnostics.HasErrors() || !value.IsWhollyKnown() || value.ContainsMarked() {
+			return nil, false
+		}
+		settings[name] = value
 	}
-	return "", false, false
+	return settings, true
 }

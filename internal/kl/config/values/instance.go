@@ -194,6 +194,28 @@ func (e *Evaluator) KnowsKeys(node *refgraph.Node) bool {
 	return !slices.ContainsFunc(e.InstancesOf(node.Module), func(instance *Instance) bool { return !instance.expand(node).known })
 }
 
+// HasKeysOf reports whether each for_each key in a target is known to be one of its call or resource.
+func (e *Evaluator) HasKeysOf(target addr.Target) bool {
+	node := e.Graph.At(target)
+	if node == nil {
+		return false
+	}
+
+	keys := refgraph.KeysOf(target)
+	for level, around := range node.Levels() {
+		key, hasKey := keys.At(level)
+		hasElement := func(instance *Instance) bool {
+			elements, _ := instance.Elements(around)
+			return instance.Keys.Overlaps(keys) && slices.ContainsFunc(elements, func(each *Each) bool { return !each.isCount && each.Key == key })
+		}
+
+		if hasKey && !slices.ContainsFunc(e.InstancesOf(around.Module), hasElement) {
+			return false
+		}
+	}
+	return true
+}
+
 // Declares reports whether the configuration has a module instance, and whether kl can tell.
 func (e *Evaluator) Declares(module addr.ModuleInstance) (declared, known bool) {
 	opened := e.Graph.Module(module.Module())

@@ -15,6 +15,8 @@ import (
 // Reach says what must be found through a mirror. Each entry of a level that is in reach costs a link.
 type Reach struct {
 	Everything bool
+	// SmallLevels puts all of each level in reach that has few entries, in case Paths has missed one.
+	SmallLevels bool
 	// Paths are absolute, and spelled from the root module's own path. A directory stands for all
 	// that it holds, and a path need not exist yet. The root module's lock file and the variable
 	// files beside it are always in reach.
@@ -53,7 +55,8 @@ type followedLevel struct {
 func (l Links) Follower() *Follower {
 	follower := &Follower{}
 	for _, level := range levelsOf(l.RealRoot) {
-		followed := &followedLevel{level: level, mirror: mirrored(l.Top, level.dir), whole: l.Reach.Everything, names: map[string]bool{}}
+		followed := &followedLevel{level: level, mirror: mirrored(l.Top, level.dir), names: map[string]bool{}}
+		followed.whole = l.Reach.Everything || l.Reach.SmallLevels && isSmall(level.dir)
 		for _, path := range l.Reach.Paths {
 			followed.reach(filepath.Clean(path))
 		}
@@ -63,6 +66,20 @@ func (l Links) Follower() *Follower {
 		}
 	}
 	return follower
+}
+
+// isSmall reports whether linking all of a directory takes no more than a few milliseconds.
+func isSmall(dir string) bool {
+	const fewEntries = 500
+
+	opened, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = opened.Close() }()
+
+	names, _ := opened.Readdirnames(fewEntries + 1) // what cannot be listed cannot be linked either
+	return len(names) <= fewEntries
 }
 
 func (l *followedLevel) isRoot() bool { return l.below == "" }

@@ -65,15 +65,6 @@ func (k *knowledge) noteChanges(ctx context.Context, slice Slice, planned Planne
 		changed[change.address.Resource.Block()] = true
 	}
 
-	for _, stored := range slice.File.Resources {
-		if refreshed, stays := planned.Refreshed.Find(stored.Addr); stays && !k.Destroy && sharedFactsDiffer(stored, refreshed) {
-			for _, object := range stored.Objects {
-				keys := refgraph.KeysOf(addr.Instance{Resource: stored.Addr, Key: object.Key}.Target())
-				k.note(stored.Addr.Block(), scope.Change{Keys: keys, AllKeys: true})
-			}
-		}
-	}
-
 	hasInstances := map[addr.Block]bool{}
 	for _, change := range planned.Plan.Changes {
 		hasInstances[change.Address.Resource.Block()] = true
@@ -84,21 +75,6 @@ func (k *knowledge) noteChanges(ctx context.Context, slice Slice, planned Planne
 		}
 	}
 	return changed, nil
-}
-
-// sharedFactsDiffer reports whether a resource gets another provider or create_before_destroy. Those belong to its block, and not to a key.
-func sharedFactsDiffer(stored, refreshed statefile.Resource) bool {
-	if len(stored.Objects) == 0 || len(refreshed.Objects) == 0 {
-		return false
-	}
-	before, after := stored.Objects[0].Facts(), refreshed.Objects[0].Facts()
-
-	// Parsing drops the key of a provider with for_each, which does differ from instance to instance.
-	oldProvider, _ := addr.ParseProvider(stored.Provider())
-	newProvider, _ := addr.ParseProvider(refreshed.Provider())
-	changesForm := (before.Provider == "") != (after.Provider == "")
-
-	return oldProvider != newProvider || changesForm || before.CreateBeforeDestroy != after.CreateBeforeDestroy
 }
 
 func (k *knowledge) note(block addr.Block, change scope.Change) {

@@ -113,6 +113,7 @@ func (k *knowledge) round(ctx context.Context, binary Binary, more []scope.Seed)
 		return Last{Planned: outcome}, err
 	}
 
+	k.noteSharedFacts(planned, slice.File, outcome.Refreshed)
 	changed, err := k.noteChanges(ctx, slice, outcome)
 	return Last{Planned: outcome, Scope: planned, Slice: slice, Changed: changed}, err
 }

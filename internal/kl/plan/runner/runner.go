@@ -168,8 +168,12 @@ func (r *Runner) PlanSlice(ctx context.Context, slice Slice) (*Outcome, error) {
 	defer server.stop()
 
 	work := job{
-		chdir:      r.mirror.Root,
-		reach:      &scratch.Reach{Everything: slice.ReadsAnyPath, Paths: append([]string{r.setup.Workspace.DataDir}, slice.Paths...)},
+		chdir: r.mirror.Root,
+		reach: &scratch.Reach{
+			Everything:  slice.ReadsAnyPath,
+			SmallLevels: len(slice.Paths) > 0,
+			Paths:       append([]string{r.setup.Workspace.DataDir}, slice.Paths...),
+		},
 		dataDir:    workspace.DataDirView{Modules: slice.Modules, Backend: server.settings()},
 		args:       slice.Args,
 		varFiles:   standIns,

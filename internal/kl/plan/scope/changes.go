@@ -66,9 +66,10 @@ func (c *closer) followChanges(blocks []addr.Block) {
 
 // followChange adds what one change reaches. node is nil for an orphan.
 func (c *closer) followChange(change blockChange, node *refgraph.Node) {
-	why := c.Why(change.block)
+	why := c.whyUnder(change.block, change.Keys)
 	if change.AllKeys {
 		c.wantWhole(change.block, Reached, why)
+		c.note(reason.WholeBlock, node, "", "%s is planned with all its keys, since its provider, its dependencies or its create_before_destroy change", change.block)
 		return
 	}
 

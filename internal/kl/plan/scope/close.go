@@ -43,14 +43,15 @@ type closer struct {
 func newCloser(basis Basis, findings Findings) *closer {
 	return &closer{
 		Scope: &Scope{
-			graph:     basis.Graph,
-			nodes:     map[*refgraph.Node]*member{},
-			blocks:    map[addr.Block]*member{},
-			outputs:   map[string]*Cause{},
-			keys:      map[*refgraph.Node]*keySet{},
-			inside:    placeSet{},
-			changed:   map[addr.Block]bool{},
-			witnessed: map[*refgraph.Node]bool{},
+			graph:       basis.Graph,
+			nodes:       map[*refgraph.Node]*member{},
+			blocks:      map[addr.Block]*member{},
+			outputs:     map[string]*Cause{},
+			keys:        map[*refgraph.Node]*keySet{},
+			keyedCauses: map[refgraph.Place]*Cause{},
+			inside:      placeSet{},
+			changed:     map[addr.Block]bool{},
+			witnessed:   map[*refgraph.Node]bool{},
 		},
 		Basis:      basis,
 		findings:   findings,
@@ -100,6 +101,9 @@ func (c *closer) includePlace(place refgraph.Place, role Role, cause *Cause) {
 	c.include(place.Node, role, cause)
 	c.demandPlace(place, cause)
 
+	if place.Keys != (refgraph.Keys{}) && c.keyedCauses[place] == nil {
+		c.keyedCauses[place] = cause
+	}
 	if role >= Fed {
 		c.inside.add(place)
 	}

@@ -99,7 +99,7 @@ type Change struct {
 	Attributes []string
 	// WholeModule is set if a module instance around the block appears or goes with this change.
 	WholeModule addr.ModuleInstance
-	// AllKeys is set if the block gets something that the state must have alike under all its keys: a provider, or create_before_destroy.
+	// AllKeys is set if the block gets something that the state must have alike under all its keys, such as a provider.
 	AllKeys bool
 }
 

@@ -25,6 +25,8 @@ type Scope struct {
 	// keys holds what is in play of each resource and call that has count or for_each.
 	keys map[*refgraph.Node]*keySet
 
+	// keyedCauses holds why each place with keys was first included.
+	keyedCauses map[refgraph.Place]*Cause
 	// inside are the places whose changes are the selection's own.
 	inside placeSet
 	// changed are the blocks whose changes have counted.
@@ -66,6 +68,23 @@ func (s *Scope) Why(block addr.Block) *Cause {
 		return declared.cause
 	}
 	return found.cause
+}
+
+// WhyAt is Why for an instance. It tells of that instance's own key, where that came in for a cause of its own.
+func (s *Scope) WhyAt(instance addr.Instance) *Cause {
+	block := instance.Resource.Block()
+	return s.whyUnder(block, refgraph.KeysOf(instance.Target()))
+}
+
+func (s *Scope) whyUnder(block addr.Block, keys refgraph.Keys) *Cause {
+	if node := s.graph.Declaring(block); node != nil {
+		for level := node.Module.Depth + 1; level > 0; level-- {
+			if cause := s.keyedCauses[refgraph.Place{Node: node, Keys: keys.Above(level)}]; cause != nil {
+				return cause
+			}
+		}
+	}
+	return s.Why(block)
 }
 
 // WhyOutput is Why for a root output.

@@ -30,6 +30,8 @@ type Selection struct {
 	Edits   bool
 	Paths   Paths
 	Targets []addr.Target
+	// InstalledModules selects what has changed in the modules that `init` fetches, which git does not see.
+	InstalledModules bool
 	// Destroy selects the blocks in the files, and not what their values reach.
 	Destroy bool
 }
@@ -111,6 +113,7 @@ func Find(selection Selection, evidence Evidence) (Found, error) {
 	s.selectDangling()
 	targetErr := s.selectTargets()
 	s.selectOtherFiles()
+	s.selectInstalledModules()
 
 	// Only now is it known which modules and moves have a claim on orphans, and which files have been of any use.
 	s.selectOrphans()
