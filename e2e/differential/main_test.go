@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	selectedCases = flag.Int("cases", 0, "number of cases with a selection")
-	bareCases     = flag.Int("bare-cases", 0, "number of cases with no selection")
-	historySteps  = flag.Int("steps", 0, "number of steps in histories")
+	selectedCases = flag.Int("cases", 24, "number of cases with a selection")
+	bareCases     = flag.Int("bare-cases", 16, "number of cases with no selection")
+	historySteps  = flag.Int("steps", 40, "number of steps in histories")
 	firstSeed     = flag.Int("first-seed", 1, "seed of the first chain or history")
 	keepIn        = flag.String("keep", "", "absolute `directory` in which to keep the workspace of each failure")
 	control       = flag.Bool("control", false, "give kl --full in place of no selection, so that a failure points at the test")

@@ -3,8 +3,9 @@ package apply
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
@@ -13,27 +14,24 @@ import (
 
 // begin takes the reservations, and waits for others to give theirs up for as long as lockTimeout. It returns the lease.
 func (a Applier) begin(ctx context.Context, request api.BeginApply, lockTimeout time.Duration) (time.Duration, error) {
-	deadline := time.Now().Add(lockTimeout)
-
-	for attempt := 0; ; attempt++ {
+	told := false
+	attempt := func() (time.Duration, error) {
 		lease, err := a.State.BeginApply(ctx, request)
-		if model.KindOf(err) != model.Locked {
-			return lease, err
-		}
-		if !time.Now().Before(deadline) {
-			return 0, fmt.Errorf("%w; -lock-timeout waits for it", err)
-		}
-		if attempt == 0 {
+		switch {
+		case model.KindOf(err) != model.Locked:
+			return lease, backoff.Permanent(err)
+		case lockTimeout > 0 && !told:
 			a.Streams.Notef("waiting: %s", err)
+			told = true
 		}
-
-		pause := 250*time.Millisecond + rand.N(250*time.Millisecond)
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case <-time.After(min(time.Until(deadline), pause)):
-		}
+		return 0, fmt.Errorf("%w; -lock-timeout waits for it", err)
 	}
+
+	// The pauses vary, so that two applies which wait for a third do not keep colliding with each other.
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 375 * time.Millisecond, MaxInterval: 375 * time.Millisecond, Multiplier: 1, RandomizationFactor: 0.3}
+
+	// To the library, zero would mean no limit.
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(lockTimeout, time.Nanosecond)))
 }
 
 // keepAlive renews the lease until the returned function is called. If the reservations are lost, it calls lost.
@@ -94,12 +92,15 @@ func (a Applier) finish(ctx context.Context, claim model.Claim, report api.Finis
 
 // persistently outlasts a restart of kld.
 func persistently(do func() error) error {
-	deadline := time.Now().Add(10 * time.Second)
-	for {
+	attempt := func() (struct{}, error) {
 		err := do()
-		if !client.Transient(err) || time.Now().After(deadline) {
-			return err
+		if !client.Transient(err) {
+			err = backoff.Permanent(err)
 		}
-		time.Sleep(200 * time.Millisecond)
+		return struct{}{}, err
 	}
+
+	pauses := backoff.NewConstantBackOff(200 * time.Millisecond)
+	_, err := backoff.Retry(context.Background(), attempt, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(10*time.Second))
+	return err
 }
