@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func measureAWS(ctx context.Context, o options, l *lab.Lab, into *results) error
 }
 
 func (b *awsBench) announce(phase string) {
-	fmt.Fprintf(os.Stderr, "%s %s: %s\n", time.Now().Format(time.TimeOnly), b.column, phase)
+	announce(fmt.Sprintf("%s: %s", b.column, phase))
 }
 
 func (b *awsBench) setUp(ctx context.Context) error {
@@ -166,11 +165,6 @@ func (b *awsBench) measureEdit(ctx context.Context, value int) error {
 		}
 	}
 	return nil
-}
-
-func withVariable(command lab.Command, variable string) lab.Command {
-	command.Env = append(slices.Clone(command.Env), variable)
-	return command
 }
 
 func (b *awsBench) measure(ctx context.Context, c contender) error {

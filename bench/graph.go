@@ -17,17 +17,22 @@ func (s *subject) head(name string) model.Snapshot {
 	return head
 }
 
+// liveHeap collects twice, since what a sync.Pool holds outlives one collection.
 func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC()
+
 	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
 }
 
 func (s *subject) measureGraph() error {
+	s.storeCopies()
+	head := s.head(fresh)
+	before := liveHeap()
+
 	var g *closure.Graph
-	head, before := s.head(fresh), liveHeap()
 	s.repeat(graphLoad, s.slowRuns(), func(int) {
 		var err error
 		g, err = s.store.LoadGraph(s.ctx, head)
@@ -39,33 +44,61 @@ func (s *subject) measureGraph() error {
 	s.record(graphBytes, byteCount, (liveHeap()-before)/float64(head.Instances))
 	s.record(graphEstimate, byteCount, float64(g.Bytes())/float64(head.Instances))
 
-	query := func(run int) closure.Query {
-		i := run * 7919 % len(s.starts)
-		return closure.Query{From: s.starts[i : i+1]}
-	}
-	s.repeat(closureInProcess, 20*s.quickRuns(), func(run int) { g.Closure(query(run)) })
-	s.record(closureAllocations, plain, testing.AllocsPerRun(100, func() { g.Closure(query(0)) }))
-
-	// Each baseline must find the same number of blocks.
-	want := func(run int) int { return len(g.Closure(query(run)).Members) }
-	_, err := s.sql.Exec(s.ctx, `SET enable_seqscan = off; SET jit = off`)
-	s.check(err)
-	s.repeat(closureSQL, s.quickRuns(), func(run int) {
-		var found int
-		s.check(s.sql.QueryRow(s.ctx, recursiveClosure, head.StateID, query(run).From[0].String()).Scan(&found))
-		s.require(found == want(run) || s.stateFile != "", "recursive SQL found %d blocks, not %d", found, want(run))
+	// The query is made once, so that its own allocation is not counted.
+	query := queryFrom(s.startOf(0))
+	s.record(closureAllocations, plain, testing.AllocsPerRun(100, func() { g.Closure(query) }))
+	s.repeat(closureInProcess, 20*s.quickRuns(), func(run int) {
+		query.From[0] = s.startOf(run)
+		g.Closure(query)
 	})
-	if s.slow > 0 && s.stateFile == "" && s.Instances <= largestPlanned && s.Instances*s.estate.Shared <= 10*largestPlanned {
-		library, start := libraryGraph(g), s.edited
-		s.repeat(closureLibrary, s.runs, func(int) {
-			found := 0
-			s.check(graph.BFS(library, start.String(), func(string) bool { found++; return false }))
-			s.require(found == len(g.Closure(closure.Query{From: []addr.Target{start.Target()}}).Members), "the library found %d blocks", found)
-		})
-	}
+
+	s.measureRecursiveSQL(g, head)
+	s.measureLibrary(g)
 	return nil
 }
 
+func queryFrom(start addr.Target) closure.Query { return closure.Query{From: []addr.Target{start}} }
+
+// measureRecursiveSQL is the baseline that keeps no graph in memory. It must find as many blocks as g does.
+func (s *subject) measureRecursiveSQL(g *closure.Graph, head model.Snapshot) {
+	// These settings give the baseline its best plan.
+	_, err := s.sql.Exec(s.ctx, `SET enable_seqscan = off; SET jit = off`)
+	s.check(err)
+
+	s.repeat(closureSQL, s.quickRuns(), func(run int) {
+		start := s.startOf(run)
+		var found int
+		s.check(s.sql.QueryRow(s.ctx, recursiveClosure, head.StateID, start.String()).Scan(&found))
+
+		// The query matches by prefix and follows dangling edges, which is exact only on generated estates.
+		if s.stateFile == "" {
+			wanted := len(g.Closure(queryFrom(start)).Members)
+			s.require(found == wanted, "recursive SQL found %d blocks, not %d", found, wanted)
+		}
+	})
+}
+
+// measureLibrary is the baseline that uses a general graph library. It must find as many blocks as g does.
+func (s *subject) measureLibrary(g *closure.Graph) {
+	isTooLarge := s.Instances > largestPlanned || s.Instances*s.estate.Shared > 10*largestPlanned
+	if s.slow == 0 || s.stateFile != "" || isTooLarge {
+		return
+	}
+
+	library := libraryGraph(g)
+	wanted := len(g.Closure(queryFrom(s.edited.Target())).Members)
+
+	s.repeat(closureLibrary, s.runs, func(int) {
+		found := 0
+		s.check(graph.BFS(library, s.edited.String(), func(string) bool {
+			found++
+			return false
+		}))
+		s.require(found == wanted, "the library found %d blocks, not %d", found, wanted)
+	})
+}
+
+// recursiveClosure has OFFSET 0 to keep PostgreSQL from turning its lookups by index into one large join.
 const recursiveClosure = `
 	WITH RECURSIVE reached (block) AS (
 		SELECT block FROM kld.resources WHERE state_id = $1 AND to_version IS NULL AND block >= $2 AND block < $2 || '/'
@@ -79,6 +112,7 @@ func libraryGraph(g *closure.Graph) graph.Graph[string, string] {
 	for address := range g.Addresses() {
 		_ = library.AddVertex(address.String()) // each comes once
 	}
+
 	for address := range g.Addresses() {
 		block, _ := g.Block(address)
 		for _, dependency := range block.Dependencies {

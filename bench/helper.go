@@ -21,34 +21,31 @@ import (
 const (
 	measureRole = "measure-child"
 	fetchRole   = "fetch"
-	peakPrefix  = "\npeak bytes: "
 )
 
-func runHelper(args []string) (code int, isHelper bool) {
-	if len(args) < 2 || args[0] != measureRole && args[0] != fetchRole {
-		return 0, false
-	}
-	role := fetchAll
-	if args[0] == measureRole {
-		role = measureChild
-	}
-	if err := role(args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1, true
-	}
-	return 0, true
+var roles = map[string]func(args []string) error{
+	measureRole: measureChild,
+	fetchRole:   fetchAll,
 }
+
+// peakPrefix comes between a command's output and its peak memory.
+const peakPrefix = "\npeak bytes: "
 
 // measureChild runs a command and prints the peak memory of its largest process. It passes an interrupt on, and then kills.
 func measureChild(command []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 3*time.Second
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = 3 * time.Second
 	if err := cmd.Run(); err != nil {
 		return err
 	}
+
+	// Linux counts in kilobytes, and macOS in bytes.
 	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS == "linux" {
 		peak <<= 10
@@ -57,23 +54,37 @@ func measureChild(command []string) error {
 	return nil
 }
 
-// fetchAll reads replies into memory, as a client would. Each argument is a URL, and perhaps a space and a body.
+// fetchAll reads replies into memory, as a client would. Each argument is a URL, and perhaps a space and a body to post.
 func fetchAll(requests []string) error {
-	for _, text := range requests {
-		url, body, isPost := strings.Cut(text, " ")
-		request, err := http.NewRequest(map[bool]string{false: http.MethodGet, true: http.MethodPost}[isPost], url, strings.NewReader(body))
-		if err != nil {
+	for _, request := range requests {
+		url, body, _ := strings.Cut(request, " ")
+		if err := fetch(url, body); err != nil {
 			return err
-		}
-		request.SetBasicAuth("bench", lab.OperatorToken)
-		reply, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		_, err = io.ReadAll(reply.Body)
-		if _ = reply.Body.Close(); err != nil || reply.StatusCode != http.StatusOK {
-			return fmt.Errorf("%s: %s: %w", url, reply.Status, err)
 		}
 	}
 	return nil
+}
+
+func fetch(url, body string) error {
+	method := http.MethodGet
+	if body != "" {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.SetBasicAuth("bench", lab.OperatorToken)
+
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reply.Body.Close() }()
+
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, reply.Status)
+	}
+	_, err = io.ReadAll(reply.Body)
+	return err
 }

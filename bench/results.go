@@ -1,60 +1,12 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/jedib0t/go-pretty/v6/table"
-
 	"kld/internal/ui"
-)
-
-// The names of the measurements that targets refer to.
-const (
-	stateSize          = "state size"
-	firstPost          = "first POST"
-	changedPost        = "POST, one instance changed"
-	growth             = "growth for that POST"
-	blobWrite          = "blob write"
-	wholeGet           = "GET"
-	getBeside          = "GET, again"
-	blobRead           = "blob read"
-	postMemory         = "daemon memory in POST"
-	getMemory          = "daemon memory in GET"
-	graphLoad          = "cold graph load"
-	graphBytes         = "graph, for each instance"
-	graphEstimate      = "graph, as the cache counts it"
-	closureInProcess   = "closure in process"
-	closureAllocations = "closure, allocations"
-	closureSQL         = "closure by recursive SQL"
-	closureLibrary     = "closure by dominikbraun/graph"
-	closureHTTP        = "closure over HTTP"
-	sliceHTTP          = "slice"
-	resourceLookup     = "one resource"
-	historyLookup      = "its history"
-	rollback           = "rollback of one instance"
-	scopedCommit       = "scoped commit"
-	cacheRefresh       = "cache refresh"
-	throughput         = "closures a second, 64 clients"
-	commitRate         = "commits a second meanwhile"
-	churnClosure       = "closure, 200 states in a cache for 20"
-	churnHits          = "its hit rate, %"
-	floorPlan          = "plan, the floor"
-	reducedPlan        = "plan, reduced"
-	targetPlan         = "plan, -target"
-	fullPlan           = "plan, full"
-	fallbackPlan       = "plan, fallback"
-	scopedApply        = "apply, reduced"
-	withHistory        = ", with history"
-	onTheWire          = ": on the wire"
 )
 
 type unit string
@@ -65,6 +17,7 @@ const (
 	plain     unit = "count"
 )
 
+// format gives three digits. The limits lie where rounding would reach the next unit.
 func (u unit) format(value float64) string {
 	switch {
 	case u == byteCount:
@@ -79,7 +32,7 @@ func (u unit) format(value float64) string {
 	return fmt.Sprintf("%.3g s", value)
 }
 
-// column is one estate.
+// column is one estate, or the layout of one scene.
 type column struct {
 	Shape     string `json:"shape"`
 	Instances int    `json:"instances"`
@@ -115,21 +68,23 @@ type results struct {
 	Verdicts     []verdict     `json:"targets"`
 }
 
-func describeMachine() string {
-	text, _ := os.ReadFile("/proc/cpuinfo") // only Linux names its processor here
-	_, rest, _ := strings.Cut(string(text), "model name")
-	name, _, _ := strings.Cut(strings.TrimLeft(rest, "\t: "), "\n")
-	return strings.TrimSpace(fmt.Sprintf("%s, %d cores, %s/%s, %s", name, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version()))
-}
-
 func (r *results) add(c column, name string, u unit, samples []float64) {
-	slices.Sort(samples)
-	n := len(samples)
-	r.Measurements = append(r.Measurements, measurement{c, name, u, n, (samples[(n-1)/2] + samples[n/2]) / 2, samples[int(math.Ceil(.99*float64(n)))-1], false})
+	sorted := slices.Sorted(slices.Values(samples))
+	n := len(sorted)
+
+	r.Measurements = append(r.Measurements, measurement{
+		column:  c,
+		Name:    name,
+		Unit:    u,
+		Samples: n,
+		Median:  (sorted[(n-1)/2] + sorted[n/2]) / 2,
+		Tail:    sorted[int(math.Ceil(.99*float64(n)))-1],
+	})
 }
 
 func (r *results) addTimeout(c column, name string, limit time.Duration) {
-	r.Measurements = append(r.Measurements, measurement{c, name, seconds, 1, limit.Seconds(), limit.Seconds(), true})
+	r.add(c, name, seconds, []float64{limit.Seconds()})
+	r.Measurements[len(r.Measurements)-1].TimedOut = true
 }
 
 func (r *results) find(c column, name string) (measurement, bool) {
@@ -150,56 +105,27 @@ func (r *results) last(match func(measurement) bool) (measurement, bool) {
 	return measurement{}, false
 }
 
-// tables has one row for each measurement and one column for each estate, then the targets.
-func (r *results) tables() []table.Writer {
-	var (
-		columns []column
-		names   []string
-	)
-	figures, header := table.NewWriter(), table.Row{"median (tail)"}
+// columns returns the columns in the order in which they were measured.
+func (r *results) columns() (columns []column) {
 	for _, m := range r.Measurements {
 		if !slices.Contains(columns, m.column) {
-			columns, header = append(columns, m.column), append(header, m.column)
+			columns = append(columns, m.column)
 		}
-		if !slices.Contains(names, m.Name) {
+	}
+	return columns
+}
+
+// columnsOf returns the columns of one shape, from the smallest to the largest.
+func (r *results) columnsOf(shape string) []column {
+	return slices.DeleteFunc(r.columns(), func(c column) bool { return c.Shape != shape })
+}
+
+// namesIn returns the names of what was measured in some columns, in the order of measuring.
+func (r *results) namesIn(columns ...column) (names []string) {
+	for _, m := range r.Measurements {
+		if slices.Contains(columns, m.column) && !slices.Contains(names, m.Name) {
 			names = append(names, m.Name)
 		}
 	}
-	figures.AppendHeader(header)
-	for _, name := range names {
-		row := table.Row{name}
-		for _, c := range columns {
-			if m, found := r.find(c, name); found {
-				row = append(row, m)
-			} else {
-				row = append(row, "")
-			}
-		}
-		figures.AppendRow(row)
-	}
-	if len(r.Verdicts) == 0 {
-		return []table.Writer{figures}
-	}
-	targets := table.NewWriter()
-	targets.AppendHeader(table.Row{"target", "wanted", "measured", "result"})
-	for _, v := range r.Verdicts {
-		targets.AppendRow(table.Row{v.Name, v.Wanted, v.Measured, map[bool]string{true: "met", false: "missed"}[v.Met]})
-	}
-	return []table.Writer{figures, targets}
-}
-
-func (r *results) write(dir string) error {
-	r.Verdicts = r.judge()
-	markdown := fmt.Sprintf("`%s` on %s.\n", r.Command, r.Machine)
-	for _, t := range r.tables() {
-		fmt.Println(t.Render())
-		markdown += "\n" + t.RenderMarkdown() + "\n"
-	}
-	text, err := json.MarshalIndent(r, "", " ")
-	err = cmp.Or(err, os.MkdirAll(dir, 0o755))
-	for name, content := range map[string]string{"results.json": string(text) + "\n", "results.md": markdown, "chart.svg": r.chart()} {
-		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
-	}
-	fmt.Fprintln(os.Stderr, "The results are in", dir)
-	return err
+	return names
 }

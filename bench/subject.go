@@ -2,22 +2,10 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"os"
 	"runtime/debug"
-	"slices"
-	"syscall"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"kld/internal/api"
 	"kld/internal/testkit/estate"
 	"kld/internal/testkit/lab"
 	"kld/pkg/addr"
@@ -25,32 +13,37 @@ import (
 	"kld/pkg/store"
 )
 
-// subject is one estate under measurement, with a PostgreSQL and a daemon of its own.
+// subject is one estate under measurement, on a rig of its own.
 type subject struct {
-	column
-	options
-	ctx     context.Context
-	lab     *lab.Lab
-	results *results
-	estate  estate.Estate
-	// err is the first failure. Measurements after it do nothing.
-	err error
+	rig
+	estate estate.Estate
+	store  *store.Store
 
-	postgres *lab.Postgres
-	daemon   *lab.Daemon
-	store    *store.Store
-	sql      *pgx.Conn
-	token    string
-	state    []byte
+	state []byte
+	// hasCopies is set once the fresh and the aged state are stored.
+	hasCopies bool
+
 	// starts are what closures and slices begin from: the services, in turn.
 	starts []addr.Target
-	// edited is the block that commits change, and idle an instance that they leave alone.
+	// edited is the block that commits change.
 	edited addr.Block
-	idle   addr.Instance
+	// idle is an instance that commits leave alone.
+	idle addr.Instance
 }
 
 // Two copies of the state: one stays at its first versions, and one gets a long history.
-const fresh, aged = "copy-0", "copy-1"
+const (
+	fresh = "copy-0"
+	aged  = "copy-1"
+)
+
+// ownShape names the column of a state that the user has given.
+const ownShape = "own"
+
+func newSubject(base rig, shape estate.Shape, size int) *subject {
+	base.column = column{Shape: shape.Name, Instances: size}
+	return &subject{rig: base, estate: shape.Of(size)}
+}
 
 func (s *subject) setUp() (err error) {
 	if s.stateFile != "" {
@@ -61,23 +54,11 @@ func (s *subject) setUp() (err error) {
 	if err != nil {
 		return err
 	}
-	if s.postgres, err = s.lab.StartPostgres(); err != nil {
+
+	if err := s.start(); err != nil {
 		return err
 	}
-	url := s.postgres.URL("postgres")
-	if s.daemon, err = s.lab.StartDaemon(url, "--max-body", "4GiB", "--max-in-flight", "4GiB"); err != nil {
-		return err
-	}
-	if s.store, err = store.Open(s.ctx, url); err != nil {
-		return err
-	}
-	if s.sql, err = pgx.Connect(s.ctx, url); err != nil {
-		return err
-	}
-	var token api.NewToken
-	reply, err := s.daemon.Call(http.MethodPost, "/v1/tokens", []byte(`{"kind":"automation","environment":"default","role":"write"}`))
-	err = cmp.Or(err, json.Unmarshal(reply, &token))
-	s.token = token.Secret
+	s.store, err = store.Open(s.ctx, s.postgres.URL("postgres"))
 	return err
 }
 
@@ -85,11 +66,19 @@ func (s *subject) generateState() (err error) {
 	for number := range s.estate.Services {
 		s.starts = append(s.starts, addr.Module{}.Child(estate.Service(number)).Target())
 	}
-	s.edited = s.starts[len(s.starts)/2].Module().Block(addr.Managed, "terraform_data", fmt.Sprint("r", s.estate.Layers-1))
-	region := map[bool]string{true: `["region-0"]`}[s.estate.Regions > 0]
-	if s.idle, err = addr.ParseInstance(fmt.Sprintf("%s%s.terraform_data.r0[0]", s.starts[len(s.starts)-1], region)); err != nil {
+
+	middle := s.starts[len(s.starts)/2].Module()
+	s.edited = middle.Block(addr.Managed, "terraform_data", fmt.Sprint("r", s.estate.Layers-1))
+
+	last := s.starts[len(s.starts)-1].String()
+	if s.estate.Regions > 0 {
+		last += `["region-0"]`
+	}
+	s.idle, err = addr.ParseInstance(last + ".terraform_data.r0[0]")
+	if err != nil {
 		return err
 	}
+
 	s.state, err = s.estate.State(s.ctx, s.lab, lab.AnyBinary())
 	return err
 }
@@ -99,62 +88,50 @@ func (s *subject) readOwnState() error {
 	if err != nil {
 		return err
 	}
-	held := slices.DeleteFunc(slices.Clone(file.Resources), func(r statefile.Resource) bool { return len(r.Objects) == 0 })
+
+	var held []statefile.Resource
+	for _, resource := range file.Resources {
+		if len(resource.Objects) > 0 {
+			held = append(held, resource)
+			s.starts = append(s.starts, resource.Addr.Block().Target())
+		}
+	}
 	if len(held) == 0 {
 		return errors.New("the state holds no instance that kld can see")
 	}
-	for _, resource := range held {
-		s.starts = append(s.starts, resource.Addr.Block().Target())
-	}
+
+	last := held[len(held)-1]
+	s.idle = addr.Instance{Resource: last.Addr, Key: last.Objects[0].Key}
+	s.edited = held[len(held)/2].Addr.Block()
+
+	// Later versions are made by replacing a serial of 1.
 	file.Header = file.Header.With(file.Header.Lineage, 1)
-	s.Instances, s.state = int(file.Size().Instances), file.Bytes()
-	s.edited, s.idle = held[len(held)/2].Addr.Block(), addr.Instance{Resource: held[len(held)-1].Addr, Key: held[len(held)-1].Objects[0].Key}
+	s.state = file.Bytes()
+	s.Instances = int(file.Size().Instances)
 	return nil
 }
 
-func (s *subject) tearDown() error {
-	s.store.Close()
-	_ = s.sql.Close(s.ctx)
-	s.daemon.Stop(syscall.SIGTERM)
-	s.postgres.Kill()
+// storeCopies stores the fresh and the aged state, unless an earlier phase has.
+func (s *subject) storeCopies() {
+	if s.hasCopies {
+		return
+	}
+
+	s.post(fresh, s.state)
+	s.post(aged, s.state)
+	s.settle()
+	s.hasCopies = true
+}
+
+func (s *subject) tearDown() {
+	if s.store != nil {
+		s.store.Close()
+	}
+	s.stop()
+
 	s.state = nil
 	debug.FreeOSMemory()
-	return os.RemoveAll(s.postgres.Data)
 }
-
-func (s *subject) check(err error) { s.err = cmp.Or(s.err, err, s.ctx.Err()) }
-
-func (s *subject) require(holds bool, format string, args ...any) {
-	if !holds {
-		s.check(fmt.Errorf(format, args...))
-	}
-}
-
-func (s *subject) record(name string, u unit, samples ...float64) {
-	if s.err == nil && len(samples) > 0 {
-		s.results.add(s.column, name, u, samples)
-	}
-}
-
-// timed runs do once and returns its seconds.
-func (s *subject) timed(do func()) float64 {
-	if s.err != nil {
-		return 0
-	}
-	began := time.Now()
-	do()
-	return time.Since(began).Seconds()
-}
-
-func (s *subject) repeat(name string, runs int, do func(run int)) {
-	samples := make([]float64, runs)
-	for run := range samples {
-		samples[run] = s.timed(func() { do(run) })
-	}
-	s.record(name, seconds, samples...)
-}
-
-func (s *subject) quickRuns() int { return 100 * s.runs }
 
 // slowRuns are fewer where one run takes a minute.
 func (s *subject) slowRuns() int {
@@ -164,29 +141,18 @@ func (s *subject) slowRuns() int {
 	return s.runs
 }
 
-// send makes a request with the automation token. The reply goes to out.
-func (s *subject) send(method, path string, body []byte, out io.Writer) {
-	status, err := s.daemon.Stream(s.token, method, lab.StatePath(path), body, out)
-	s.check(err)
-	s.require(status == http.StatusOK, "%s %s gave %d", method, path, status)
+// startOf returns where the closure of a run begins. Steps of a prime scatter the runs over the estate.
+func (s *subject) startOf(run int) addr.Target { return s.starts[run*7919%len(s.starts)] }
+
+// closureRequest returns the body of a request for a closure or a slice.
+func closureRequest(start addr.Target) []byte {
+	return fmt.Appendf(nil, `{"addresses":[%q]}`, start)
 }
 
-func (s *subject) startRequest(run int) []byte {
-	return fmt.Appendf(nil, `{"addresses":[%q]}`, s.starts[run*7919%len(s.starts)])
-}
-
-// restartDaemon gives a measurement of memory a process that has held nothing yet.
-func (s *subject) restartDaemon() {
-	s.daemon.Stop(syscall.SIGTERM)
-	s.check(s.daemon.Start())
-}
-
-// settle lets PostgreSQL finish with a large write, so that it does not count against the next measurement.
-func (s *subject) settle() {
-	for _, statement := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
-		_, err := s.sql.Exec(s.ctx, statement)
-		s.check(err)
-	}
+// changedState returns the state as the given run writes it: with a higher serial, and one instance changed.
+func (s *subject) changedState(run int) []byte {
+	serial := fmt.Appendf(nil, `"serial":%d,`, run+2)
+	return bytes.Replace(touched(s.state, 1, run), []byte(`"serial":1,`), serial, 1)
 }
 
 // touched returns JSON with one more field in each of its first few instances.
