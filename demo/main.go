@@ -1,8 +1,7 @@
-// Command demo shows `kl plan -f` beside `plan -target` on a generated estate. `make demo` runs it.
+// Command demo shows `kl plan` beside `plan -target` on a generated estate. `make demo` runs it.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -23,13 +22,23 @@ import (
 func main() {
 	instances := flag.Int("instances", 10_000, "size of the estate")
 	flag.Parse()
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, ui.System(), estate.Shapes[0].Of(*instances))
+	err := run(ctx, ui.System(), estate.Light.Of(*instances))
 	stop()
+
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
+}
+
+// demo is a converged estate on a daemon of its own.
+type demo struct {
+	out       ui.Streams
+	workspace *lab.Workspace
+	meter     *lab.Meter
+	stateSize int64
 }
 
 func run(ctx context.Context, out ui.Streams, e estate.Estate) error {
@@ -38,57 +47,112 @@ func run(ctx context.Context, out ui.Streams, e estate.Estate) error {
 		return err
 	}
 	defer l.Close()
+
 	out.Printf("Building kld and kl, and starting kld on its private PostgreSQL...")
 	daemon, err := l.StartDaemon("")
 	if err != nil {
 		return err
 	}
+	// Only a daemon that ends in order stops its PostgreSQL.
 	defer daemon.Stop(syscall.SIGTERM)
-	meter, err := l.NewMeter(daemon)
-	if err != nil {
-		return err
-	}
-	binary := lab.AnyBinary()
-	out.Printf("Loading an estate of %s services...", ui.Count(e.Services))
-	state, err := e.State(ctx, l, binary)
-	if err != nil {
-		return err
-	}
-	if _, err := daemon.Call(http.MethodPost, lab.StatePath("demo"), state); err != nil {
-		return err
-	}
-	w, err := l.NewWorkspace(meter.URL+lab.StatePath("demo"), binary)
-	if err != nil {
-		return err
-	}
-	service := estate.Service(min(3, e.Services-1))
-	out.Printf("Raising one number in %s.tf.", service)
-	if err := cmp.Or(e.Install(ctx, w), w.Write(service+".tf", e.ServiceFile(min(3, e.Services-1), 2))); err != nil {
+
+	out.Printf("Loading an estate of %s services, and recording it as converged...", ui.Count(e.Services))
+	d := &demo{out: out}
+	if err := d.load(ctx, l, daemon, e); err != nil {
 		return err
 	}
 
-	var rows, changes [][]string
-	for _, command := range [][]string{{w.Kl, "kl", "plan", "-f", service + ".tf"}, {w.Binary, binary, "plan", "-no-color", "-target=module." + service}} {
-		meter.Take()
-		began := time.Now()
-		plan, err := w.Command(command[0], command[2:]...).Output(ctx)
-		if err != nil {
-			return err
-		}
-		typed := strings.Join(command[1:], " ")
-		rows = append(rows, []string{typed, fmt.Sprintf("%.2f s", time.Since(began).Seconds()), ui.Bytes(meter.Take())})
-		changes = append(changes, lab.ChangesIn(plan))
-		out.Printf("\n$ %s", typed)
-		for line := range strings.Lines(plan) {
-			if strings.HasPrefix(line, "reduced:") || strings.HasPrefix(line, "Plan:") || strings.Contains(line, " will be updated") {
-				out.Printf("%s", strings.TrimRight(line, "\n"))
-			}
-		}
+	service := min(3, e.Services-1)
+	edit := e.EditService(service, 2)
+	out.Printf("Raising one number in %s. kl is not told which file has changed.", edit.Name)
+	if err := edit.Write(d.workspace); err != nil {
+		return err
 	}
-	if len(changes[0]) == 0 || !slices.Equal(changes[0], changes[1]) {
+	return d.comparePlans(ctx, "module."+estate.Service(service))
+}
+
+// load stores the estate's state, installs its configuration, and writes the record that a bare plan compares with.
+func (d *demo) load(ctx context.Context, l *lab.Lab, daemon *lab.Daemon, e estate.Estate) (err error) {
+	d.meter, err = l.NewMeter(daemon)
+	if err != nil {
+		return err
+	}
+	d.workspace, err = l.NewWorkspace(d.meter.URL+lab.StatePath("demo"), lab.AnyBinary())
+	if err != nil {
+		return err
+	}
+	if err := e.Install(ctx, d.workspace); err != nil {
+		return err
+	}
+
+	state, err := e.State(ctx, l, lab.AnyBinary())
+	if err != nil {
+		return err
+	}
+	d.stateSize = int64(len(state))
+	if _, err := daemon.Call(http.MethodPost, lab.StatePath("demo"), state); err != nil {
+		return err
+	}
+
+	_, err = d.workspace.Run(ctx, "provenance", "record", "--converged")
+	return err
+}
+
+func (d *demo) comparePlans(ctx context.Context, target string) error {
+	bare, err := d.showPlan(ctx, "kl", d.workspace.Kl, "plan")
+	if err != nil {
+		return err
+	}
+	targeted, err := d.showPlan(ctx, lab.AnyBinary(), d.workspace.Binary, "plan", "-no-color", "-target="+target)
+	if err != nil {
+		return err
+	}
+
+	if len(bare.changes) == 0 || !slices.Equal(bare.changes, targeted.changes) {
 		return errors.New("the two plans differ")
 	}
-	out.Printf("\nThe same %d changes, on a state of %s:\n", len(changes[0]), ui.Bytes(int64(len(state))))
-	out.Table([]string{"command", "time", "on the wire (gzip)"}, rows)
+
+	d.out.Printf("\nThe same %d changes, on a state of %s:\n", len(bare.changes), ui.Bytes(d.stateSize))
+	d.out.Table([]string{"command", "time", "on the wire (gzip)"}, [][]string{bare.row, targeted.row})
 	return nil
+}
+
+// shownPlan is what a plan would change, and its row in the closing table.
+type shownPlan struct {
+	changes []string
+	row     []string
+}
+
+// showPlan runs a program, which the user would type as name, and prints the gist of its plan.
+func (d *demo) showPlan(ctx context.Context, name, program string, args ...string) (shownPlan, error) {
+	typed := name + " " + strings.Join(args, " ")
+	d.out.Printf("\n$ %s", typed)
+
+	d.meter.Take()
+	began := time.Now()
+	plan, err := d.workspace.Command(program, args...).Output(ctx)
+	took := time.Since(began)
+	if err != nil {
+		return shownPlan{}, err
+	}
+
+	d.printGist(plan)
+	return shownPlan{
+		changes: lab.ChangesIn(plan),
+		row:     []string{typed, fmt.Sprintf("%.2f s", took.Seconds()), ui.Bytes(d.meter.Take())},
+	}, nil
+}
+
+// printGist prints a plan's headings and totals, and all that kl says after them.
+func (d *demo) printGist(plan string) {
+	var isPastChanges bool
+
+	for line := range strings.Lines(plan) {
+		isPastChanges = isPastChanges || strings.HasPrefix(line, "Why each block")
+		isHeading := strings.HasPrefix(line, "reduced:") || strings.HasPrefix(line, "Plan:") || strings.Contains(line, " will be updated")
+
+		if isHeading || isPastChanges {
+			d.out.Printf("%s", strings.TrimRight(line, "\n"))
+		}
+	}
 }
