@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -25,7 +26,9 @@ func (s *subject) measureLoad() error {
 	s.storeCopies()
 	s.measureThroughput()
 
-	if s.Shape == estate.Light.Name && s.Instances == smallEstate {
+	// Many states are measured once, with the largest estate of which so many are quick to store.
+	quick := slices.DeleteFunc(slices.Clone(s.sizes), func(size int) bool { return size > smallEstate })
+	if s.Shape == estate.Light.Name && len(quick) > 0 && s.Instances == slices.Max(quick) {
 		return s.measureManyStates()
 	}
 	return nil
