@@ -29,6 +29,7 @@ const (
 	UnseenByGit         Code = "unseen-by-git"
 	NewState            Code = "new-state"
 	NoProviderHost      Code = "no-provider-host"
+	ReadsWorkspace      Code = "reads-workspace"
 )
 
 // Why a plan may come from the wrong checkout.
@@ -59,7 +60,7 @@ var Widening = []Code{Dependents, RecordedDependents, CreateBeforeDestroy, Modul
 
 // All lists every code.
 var All = slices.Concat(Widening, []Code{
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, NoProviderHost,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, ReadsWorkspace, NoProviderHost,
 	StaleCheckout, OtherVariableFiles, CheckoutDiffers,
 	Requested, NoRecord, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,

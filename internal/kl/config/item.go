@@ -40,6 +40,8 @@ const (
 	UsesAbspath
 	// UsesChance marks a function whose result changes by itself, such as timestamp.
 	UsesChance
+	// UsesWorkspace marks terraform.workspace.
+	UsesWorkspace
 	// UsesSensitive marks a call of sensitive.
 	UsesSensitive
 

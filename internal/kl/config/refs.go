@@ -136,15 +136,17 @@ func UsesOfFunction(name string) Uses {
 }
 
 func usesOfTraversal(traversal hcl.Traversal) Uses {
-	if traversal.RootName() != "path" || len(traversal) < 2 {
+	if len(traversal) < 2 {
 		return 0
 	}
 
-	switch stepOf(traversal[1]).Text {
-	case "module":
+	switch [2]string{traversal.RootName(), stepOf(traversal[1]).Text} {
+	case [2]string{"path", "module"}:
 		return UsesModulePath
-	case "cwd":
+	case [2]string{"path", "cwd"}:
 		return UsesLocation
+	case [2]string{"terraform", "workspace"}, [2]string{"tofu", "workspace"}:
+		return UsesWorkspace
 	}
 	return 0
 }

@@ -188,6 +188,8 @@ func (p Planner) finish(ctx context.Context, work *job, result *Result) error {
 		result.Reasons = append(result.Reasons, newState(p.State.Name))
 	}
 
+	result.Reasons = append(result.Reasons, work.analysis.noteWorkspace()...)
+
 	report := api.PlanReport{Mode: result.Claim.Mode}
 	for _, given := range result.Reasons {
 		if slices.Contains(work.FailOn, given.Code) {
