@@ -234,7 +234,7 @@ paths:
     get:
       summary: List instances
       x-least-caller: view
-      parameters: [{$ref: "#/components/parameters/type"}, {$ref: "#/components/parameters/module"}, {$ref: "#/components/parameters/provider"}, {$ref: "#/components/parameters/pattern"}, {$ref: "#/components/parameters/attribute"}, {$ref: "#/components/parameters/at"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      parameters: [{$ref: "#/components/parameters/type"}, {$ref: "#/components/parameters/module"}, {$ref: "#/components/parameters/provider"}, {$ref: "#/components/parameters/pattern"}, {$ref: "#/components/parameters/target"}, {$ref: "#/components/parameters/attribute"}, {$ref: "#/components/parameters/at"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resources"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -273,6 +273,32 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RollbackRequest"}}}}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/remove:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Preview or apply the removal of modules, resources or instances
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RemoveRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/rename:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Preview or apply a move to another address in the state
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RenameRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/outputs:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: A state file with the root outputs and no resource
+      x-least-caller: read
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/recoveries:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
@@ -351,7 +377,7 @@ paths:
     get:
       summary: The environment's audit trail
       x-least-caller: admin
-      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/since"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -429,7 +455,7 @@ paths:
     get:
       summary: The whole audit trail
       x-least-caller: operator
-      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      parameters: [{$ref: "#/components/parameters/stateQuery"}, {$ref: "#/components/parameters/actor"}, {$ref: "#/components/parameters/action"}, {$ref: "#/components/parameters/since"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -462,7 +488,9 @@ components:
     to: {name: to, in: query, schema: {type: string}, description: "A version or a time; by default the head"}
     deleted: {name: deleted, in: query, schema: {type: string}, description: "true to list deleted states too"}
     stateQuery: {name: state, in: query, schema: {type: string}, description: "A state's name"}
-    actor: {name: actor, in: query, schema: {type: string}, description: "An actor"}
+    actor: {name: actor, in: query, schema: {type: string}, description: "An actor, with or without its kind, as member:alice or alice"}
+    since: {name: since, in: query, schema: {type: string}, description: "The earliest time, in RFC 3339"}
+    target: {name: target, in: query, schema: {type: string}, description: "The address of a module, a resource or an instance"}
     action: {name: action, in: query, schema: {type: string}, description: "The start of an action"}
   schemas:
     Empty:
@@ -506,7 +534,7 @@ components:
         serial: {type: integer}
         lineage: {type: string}
         format: {type: string, enum: [v4, v3, encrypted]}
-        kind: {type: string, enum: [write, apply, rollback, recover]}
+        kind: {type: string, enum: [write, apply, rollback, recover, edit]}
         actor: {type: string}
         apply: {type: string}
         created_at: {type: string}
@@ -792,6 +820,19 @@ components:
         to: {type: integer}
         apply: {type: boolean}
         expect_version: {type: integer}
+    RemoveRequest:
+      type: object
+      properties:
+        addresses: {type: array, items: {type: string}}
+        apply: {type: boolean}
+        expect_version: {type: integer}
+    RenameRequest:
+      type: object
+      properties:
+        from: {type: string}
+        to: {type: string}
+        apply: {type: boolean}
+        expect_version: {type: integer}
     MergeRequest:
       type: object
       properties:
@@ -802,7 +843,8 @@ components:
       type: object
       properties:
         address: {type: string}
-        action: {type: string, enum: [restore, replace, remove, no-op]}
+        action: {type: string, enum: [restore, replace, remove, move, no-op]}
+        to: {type: string}
         attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
         conflict: {type: boolean}
     Repair:

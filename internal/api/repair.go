@@ -89,6 +89,7 @@ const (
 	Restore Action = "restore"
 	Replace Action = "replace"
 	Remove  Action = "remove"
+	Move    Action = "move"
 	NoOp    Action = "no-op"
 )
 
@@ -97,6 +98,8 @@ type RepairChange struct {
 	Address    string         `json:"address"`
 	Action     Action         `json:"action"`
 	Attributes []attrs.Change `json:"attributes,omitempty"`
+	// To is the new address of an instance that is moved.
+	To string `json:"to,omitempty"`
 	// Conflict is set in a merge where someone else has changed the instance too.
 	Conflict bool `json:"conflict,omitempty"`
 }
@@ -112,6 +115,23 @@ type RollbackRequest struct {
 	Apply bool `json:"apply,omitempty"`
 	// ExpectVersion is the head that the preview saw. The request is refused if the head is another.
 	ExpectVersion *int64 `json:"expect_version,omitempty"`
+}
+
+// RemoveRequest previews or applies the removal of modules, resources or instances.
+// Apply and ExpectVersion are as in RollbackRequest.
+type RemoveRequest struct {
+	Addresses     []addr.Target `json:"addresses"`
+	Apply         bool          `json:"apply,omitempty"`
+	ExpectVersion *int64        `json:"expect_version,omitempty"`
+}
+
+// RenameRequest previews or applies the move of a module, a resource or an instance to another address in its state.
+// Apply and ExpectVersion are as in RollbackRequest.
+type RenameRequest struct {
+	From          addr.Target `json:"from"`
+	To            addr.Target `json:"to"`
+	Apply         bool        `json:"apply,omitempty"`
+	ExpectVersion *int64      `json:"expect_version,omitempty"`
 }
 
 // Prefer settles the conflicts of a merge.
@@ -130,7 +150,7 @@ type MergeRequest struct {
 	ExpectVersion *int64 `json:"expect_version,omitempty"`
 }
 
-// Repair is the preview or the result of a rollback or a merge.
+// Repair is the preview or the result of a rollback, a merge, a removal or a renaming.
 type Repair struct {
 	CurrentVersion int64 `json:"current_version"`
 	TargetVersion  int64 `json:"target_version,omitempty"`

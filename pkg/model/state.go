@@ -59,6 +59,7 @@ const (
 	KindApply    VersionKind = "apply"
 	KindRollback VersionKind = "rollback"
 	KindRecover  VersionKind = "recover"
+	KindEdit     VersionKind = "edit"
 )
 
 // Version describes one version of a state. Commit is what identifies it, because a database that

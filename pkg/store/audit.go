@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,7 +27,12 @@ func (s *Store) AuditRead(ctx context.Context, actor string, state model.StateNa
 
 // AuditFilter narrows the audit trail. Empty fields match everything, and Action matches as a prefix.
 type AuditFilter struct {
-	Environment, State, Actor, Action string
+	Environment, State string
+	// Actor matches with or without its kind: "alice" finds "member:alice".
+	Actor  string
+	Action string
+	// Since leaves out what happened earlier.
+	Since time.Time
 }
 
 // Audit lists the events below an id, newest first.
@@ -40,7 +46,9 @@ func (s *Store) Audit(ctx context.Context, filter AuditFilter, below int64, limi
 	return list(ctx, s, pgx.RowToStructByName[model.AuditEvent], `
 		SELECT id, created_at AS at, actor, action, environment, state, detail
 		FROM kld.audit
-		WHERE `+inEnvironment+` AND $2 IN ('', state) AND $3 IN ('', actor) AND starts_with(action, $4) AND id < $5
+		WHERE `+inEnvironment+` AND $2 IN ('', state) AND starts_with(action, $4) AND id < $5
+			AND ($3 IN ('', actor) OR actor IN ('member:' || $3, 'token:' || $3))
+			AND created_at >= $7
 		ORDER BY id DESC LIMIT $6`,
-		filter.Environment, filter.State, filter.Actor, filter.Action, below, limit)
+		filter.Environment, filter.State, filter.Actor, filter.Action, below, limit, filter.Since)
 }

@@ -18,6 +18,9 @@ type InstanceFilter struct {
 	Type string
 	// Module matches the instances at or below it. A missing key stands for every key.
 	Module addr.ModuleInstance
+	// Target matches a module, a resource or an instance through an index. A missing key at its end stands for
+	// every key. For a module, Target takes the place of Module.
+	Target addr.Target
 	// Provider matches a provider's type, the end of its source, or its whole address; ".alias" may follow.
 	Provider string
 	// Pattern matches the whole address, with * for any text.
@@ -102,7 +105,13 @@ var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
 // queryListing selects up to limit objects for scanListing. It applies all of the filter but Match.
 func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter InstanceFilter, after Position, limit int) pgx.Rows {
+	narrowed := narrowTo(filter.Target)
+	if !narrowed.module.Module().IsRoot() {
+		filter.Module = narrowed.module
+	}
+
 	args := scan.args()
+	maps.Copy(args, narrowed.args)
 	maps.Copy(args, pgx.StrictNamedArgs{
 		"after_block":      after.Block,
 		"after_module":     after.Module,
@@ -118,10 +127,10 @@ func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter Insta
 	})
 
 	// The join from the resources is in order already, and sorting it again would read each resource to its end.
-	from := joinFromResources(scan)
+	from := joinFromResources(scan, narrowed)
 	order := ""
 	if filter.ID != "" {
-		from = joinFromObjectID(scan)
+		from = joinFromObjectID(scan, narrowed)
 		order = `ORDER BY r.block, r.module_key, i.slot, i.deposed`
 		args["object_id"] = objectID(filter.ID)
 	}
@@ -138,24 +147,63 @@ func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter Insta
 		args)
 }
 
+// narrowing holds the conditions for a filter's Target. They belong inside the fences, where an index can serve them.
+type narrowing struct {
+	// resources is for "r" and objects for "i". Each is empty, or starts with AND.
+	resources string
+	objects   string
+	args      pgx.StrictNamedArgs
+	// module is set if the target is a module. The conditions leave its keys unchecked.
+	module addr.ModuleInstance
+}
+
+func narrowTo(target addr.Target) narrowing {
+	if target == (addr.Target{}) {
+		return narrowing{}
+	}
+
+	instance, isResource := target.Instance()
+	if !isResource {
+		module, _ := addr.ParseModuleInstance(target.String()) // the text is canonical
+		path := target.Module().String()
+
+		// Blocks are ordered by their bytes, and '/' follows '.'.
+		return narrowing{
+			resources: ` AND r.block > @first_block AND r.block < @end_block`,
+			args:      pgx.StrictNamedArgs{"first_block": path + ".", "end_block": path + "/"},
+			module:    module,
+		}
+	}
+
+	narrowed := narrowing{
+		resources: ` AND r.block = @target_block AND r.module_key = @target_module`,
+		args:      pgx.StrictNamedArgs{"target_block": instance.Resource.Block().String(), "target_module": moduleKey(instance.Resource)},
+	}
+	if instance.Key.Kind() != addr.NoKey {
+		narrowed.objects = ` AND slot = @target_slot`
+		narrowed.args["target_slot"] = slot(instance.Key)
+	}
+	return narrowed
+}
+
 // joinFromResources walks the resources "r" from the position on, and the objects "i" of each.
 // The fences make it a nested loop, which keeps the order of both and can stop at the limit.
-func joinFromResources(scan versionScan) string {
+func joinFromResources(scan versionScan, narrowed narrowing) string {
 	return `(
 			SELECT * FROM ` + scan.rowsOf("resources") + ` r
-			WHERE (block, module_key) >= (@after_block, @after_module)
+			WHERE (block, module_key) >= (@after_block, @after_module)` + narrowed.resources + `
 			ORDER BY block, module_key
 			OFFSET 0) r
 		CROSS JOIN LATERAL (
 			SELECT * FROM ` + scan.rowsOf("instances") + ` i
-			WHERE (i.block, i.module_key) = (r.block, r.module_key)
+			WHERE (i.block, i.module_key) = (r.block, r.module_key)` + narrowed.objects + `
 				AND slot >= CASE WHEN (r.block, r.module_key) = (@after_block, @after_module) THEN @after_slot ELSE '' END
 			ORDER BY slot, deposed
 			OFFSET 0) i`
 }
 
 // joinFromObjectID finds the objects "i" with an id, and then, fenced, the resource "r" of each.
-func joinFromObjectID(scan versionScan) string {
+func joinFromObjectID(scan versionScan, narrowed narrowing) string {
 	objects := `SELECT * FROM kld.instances_at(@state_id, @version) WHERE object_id = @object_id`
 	if scan.atHead {
 		// Only live rows are in the index of ids. The first two conditions repeat its
@@ -165,10 +213,10 @@ func joinFromObjectID(scan versionScan) string {
 			WHERE to_version IS NULL AND object_id <> '' AND object_id = @object_id AND state_id + 0 = @state_id`
 	}
 
-	return `(` + objects + ` OFFSET 0) i
+	return `(` + objects + narrowed.objects + ` OFFSET 0) i
 		CROSS JOIN LATERAL (
 			SELECT * FROM kld.resources_at(@state_id, @version) r
-			WHERE (i.block, i.module_key) = (r.block, r.module_key)
+			WHERE (i.block, i.module_key) = (r.block, r.module_key)` + narrowed.resources + `
 			OFFSET 0) r`
 }
 

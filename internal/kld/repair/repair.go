@@ -1,4 +1,4 @@
-// Package repair compares versions of a state, rolls them back, and merges saves that were kept.
+// Package repair compares versions of a state, rolls them back, merges saves that were kept, and removes and renames instances.
 //
 // Its unit is the instance: the current object of an address together with its deposed objects.
 // A side is an instance as one version has it, and a step takes an instance from one side to

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"time"
+
 	"context"
 
 	"kld/internal/api"
@@ -104,7 +106,7 @@ func (s *Server) listGrants(r *request) error {
 
 // audit serves both the trail of one environment and, on the route that names none, the whole trail.
 func (s *Server) audit(r *request) error {
-	if err := r.requireFilters("state", "actor", "action"); err != nil {
+	if err := r.requireFilters("state", "actor", "action", "since"); err != nil {
 		return err
 	}
 	if r.state.Environment != "" {
@@ -118,6 +120,14 @@ func (s *Server) audit(r *request) error {
 		State:       r.gin.Query("state"),
 		Actor:       r.gin.Query("actor"),
 		Action:      r.gin.Query("action"),
+	}
+
+	if text := r.gin.Query("since"); text != "" {
+		since, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return badParam("since is a time such as 2026-01-02T15:04:05Z, not %.60q", text)
+		}
+		filter.Since = since
 	}
 
 	key := func(event model.AuditEvent) int64 { return event.ID }

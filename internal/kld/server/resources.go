@@ -41,7 +41,7 @@ func summariesOf(instances []listedInstance) []model.InstanceSummary {
 
 // listResources lists the instances of one state.
 func (s *Server) listResources(r *request) error {
-	if err := r.requireFilters("type", "module", "provider", "address", "attribute", "at"); err != nil {
+	if err := r.requireFilters("type", "module", "provider", "address", "target", "attribute", "at"); err != nil {
 		return err
 	}
 
@@ -179,6 +179,16 @@ func (r *request) instanceFilter() (store.InstanceFilter, error) {
 		Provider: r.gin.Query("provider"),
 		Pattern:  r.gin.Query("address"),
 		Module:   module,
+	}
+
+	if text := r.gin.Query("target"); text != "" {
+		filter.Target, err = addr.ParseTarget(text)
+		if err != nil {
+			return store.InstanceFilter{}, badParam("%v", err)
+		}
+		if modulePath != "" {
+			return store.InstanceFilter{}, badParam("give either target or module")
+		}
 	}
 
 	conditions := r.gin.QueryArray("attribute")
