@@ -32,6 +32,7 @@ test-long:
 fuzz:
 	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./pkg/statefile
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/kl/standin
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/config
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/engine/providerhost/schema
 

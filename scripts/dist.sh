@@ -20,8 +20,8 @@ build() {
 deb() {
 	root=$stage/deb-$1
 	mkdir -p "$root/DEBIAN" "$root/usr/bin" "$root/usr/share/doc/kld" "$root/lib/systemd/system" "$root/etc/default"
-	cp "$stage/linux-$1"/* "$root/usr/bin/"
-	cp -R README.md docs deploy/grafana.json deploy/alerts.yml deploy/prometheus.yml "$root/usr/share/doc/kld/"
+	cp -P "$stage/linux-$1"/* "$root/usr/bin/"
+	cp -R README.md docs deploy/ci deploy/grafana.json deploy/alerts.yml deploy/prometheus.yml "$root/usr/share/doc/kld/"
 	cp -R "$stage/share/." "$root/usr/share/"
 	cp deploy/kld.service "$root/lib/systemd/system/"
 	chmod -R u=rwX,go=rX "$root"
@@ -44,7 +44,10 @@ done
 for arch in amd64 arm64; do
 	for os in linux darwin; do
 		build $os $arch ./cmd/...
-		tar -C "$stage/$os-$arch" -czf "dist/kld_${number}_${os}_$arch.tar.gz" kl kld
+		# Under these names kl stands in for the binaries.
+		ln -s kl "$stage/$os-$arch/kl-tofu"
+		ln -s kl "$stage/$os-$arch/kl-terraform"
+		tar -C "$stage/$os-$arch" -czf "dist/kld_${number}_${os}_$arch.tar.gz" kl kl-tofu kl-terraform kld
 	done
 	if command -v dpkg-deb >/dev/null; then deb $arch; else echo "dpkg-deb is missing, so there is no .deb for $arch" >&2; fi
 done

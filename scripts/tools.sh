@@ -108,6 +108,8 @@ test)
 	has git || system_install git git git || fail "Install git."
 	has prometheus || conda_install prometheus || system_install prometheus - prometheus || fail "Install Prometheus."
 	has promtool || unpack_promtool || system_install promtool - prometheus || fail "Install promtool, which comes with Prometheus."
+	has terragrunt || conda_install terragrunt || system_install - - terragrunt || fail "Install Terragrunt 1.0 or later."
+	has actionlint || conda_install actionlint || system_install - - actionlint || fail "Install actionlint."
 	has pgbouncer || system_install pgbouncer pgbouncer pgbouncer || fail "Install PgBouncer."
 	;;
 aws)

@@ -5,11 +5,14 @@ import (
 	"os"
 
 	"kld/internal/kl/cli"
+	"kld/internal/kl/engine"
 	"kld/internal/kl/engine/providerhost"
+	"kld/internal/kl/standin"
 	"kld/internal/ui"
 )
 
 func main() {
 	providerhost.RunIfAsked()
-	os.Exit(cli.Main(os.Args[1:], ui.System()))
+	engine.AnswerIfSearched()
+	os.Exit(cli.Main(standin.Arguments(os.Args), ui.System()))
 }

@@ -100,7 +100,7 @@ func TestDocumentedSQLRuns(t *testing.T) {
 func TestEveryHelpHasExamples(t *testing.T) {
 	var visit func(program string, path ...string)
 	visit = func(program string, path ...string) {
-		help := must.Get(lab.Command{Path: program, Args: append(path, "--help")}.Output(t.Context()))(t)
+		help := must.Get(lab.Command{Path: program, Args: append([]string{"help"}, path...)}.Output(t.Context()))(t)
 		if !strings.Contains(help, "\nExamples:\n") {
 			t.Errorf("%s %v has no examples", filepath.Base(program), path)
 		}

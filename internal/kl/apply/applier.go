@@ -31,8 +31,8 @@ type Applier struct {
 	Guards     Guards
 
 	Streams ui.Streams
-	// Output takes the binary's standard output. It should be a file, which the binary
-	// then inherits: writing to a pipe would kill it, should kl die first.
+	// Output takes the binary's standard output. The binary inherits a file. Any other writer
+	// is fed through a relay, since writing to a pipe would kill the binary, should kl die first.
 	Output io.Writer
 }
 

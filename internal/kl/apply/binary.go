@@ -141,7 +141,8 @@ func (a Applier) runBinary(ctx context.Context, prepared preparedRun, manifest p
 
 	// A wrapper may hide a failure, and put the errors on standard output.
 	wrapped := !a.Binary.Direct
-	if wrapped {
+	_, inheritable := a.Output.(*os.File)
+	if wrapped || !inheritable {
 		output, err := startRelay(prepared.dir.Join("stdout"), a.Output, manifest.ModuleDirs)
 		if err != nil {
 			diagnostics.close()

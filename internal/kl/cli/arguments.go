@@ -50,7 +50,8 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 		flag := command.Flag(name)
 		if len(name) == 1 {
 			flag = command.Flags().ShorthandLookup(name)
-		} else if flag != nil || name == "help" || name == "version" {
+		} else if flag != nil || !isShorthandWithValue(command, arg) {
+			// An unknown flag is then reported by its whole name.
 			arg = "--" + strings.TrimLeft(arg, "-")
 		}
 		rewritten = append(rewritten, arg)
@@ -63,4 +64,16 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 		}
 	}
 	return rewritten
+}
+
+// isShorthandWithValue reports whether a word is such as -fnetwork.tf, and no flag of the binaries.
+func isShorthandWithValue(command *cobra.Command, arg string) bool {
+	name, _, _ := strings.Cut(arg[1:], "=")
+	if name == "" {
+		// A lone dash stands for standard input.
+		return true
+	}
+
+	_, isBinaryFlag := flagSignposts[name]
+	return !isBinaryFlag && command.Flags().ShorthandLookup(name[:1]) != nil
 }

@@ -129,6 +129,10 @@ func (a *app) newPlanner(ctx context.Context, command workspace.Command, binaryO
 
 // findBinary prefers the binary that initialised the directory.
 func (s session) findBinary(ctx context.Context) (engine.Binary, error) {
+	if s.standsInFor != nil {
+		return *s.standsInFor, nil
+	}
+
 	search := engine.Search{Chdir: s.workspace.Chdir, Preferred: engine.OpenTofu}
 	if s.workspace.InitialisedByTerraform() {
 		search.Preferred = engine.Terraform

@@ -73,7 +73,7 @@ func TestFlagsBecomeRequests(t *testing.T) {
 		"states --deleted":                                           "GET /v1/environments/prod/states?deleted=true",
 		"query resources x --address y --attr a=b --id 7":            "GET " + state + "/resources?address=x&at=&attribute=a%3Db&attribute=id%3D7&module=&provider=&type=",
 		"query resources --all-states --type t":                      "GET /v1/environments/prod/resources?address=&at=&module=&provider=&type=t",
-		"audit --env dev --action lock":                              "GET /v1/environments/dev/audit?action=lock&actor=",
+		"audit --env dev --action lock":                              "GET /v1/environments/dev/audit?action=lock&actor=&since=",
 		"grant set dev ann write":                                    `PUT /v1/environments/dev/grants/ann {"role":"write"}`,
 		"token create --member ann":                                  `POST /v1/tokens {"kind":"personal","member":"ann"}`,
 	} {

@@ -100,9 +100,12 @@ func (a *app) printRepair(report api.Repair, askedToApply bool) {
 	}
 
 	for _, change := range report.Changes {
-		if change.Conflict {
+		switch {
+		case change.Conflict:
 			a.Printf("  %s %s (someone else has changed it too)", change.Action, change.Address)
-		} else {
+		case change.To != "":
+			a.Printf("  %s %s to %s", change.Action, change.Address, change.To)
+		default:
 			a.Printf("  %s %s", change.Action, change.Address)
 		}
 		a.printAttributeChanges(change.Attributes)

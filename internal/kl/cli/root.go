@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"kld/internal/kl/apply"
+	"kld/internal/kl/engine"
 	"kld/internal/kl/plan"
 	"kld/internal/kl/plan/runner"
+	"kld/internal/kl/standin"
 	"kld/internal/ui"
 	"kld/internal/version"
 )
@@ -38,6 +40,9 @@ type app struct {
 	caCert  string
 	json    bool
 	noColor bool
+
+	// standsInFor is nil unless kl was called with the binary's own command line.
+	standsInFor *engine.Binary
 }
 
 // Main runs kl and returns its exit code.
@@ -51,6 +56,10 @@ func Main(args []string, streams ui.Streams) int {
 	}
 
 	a := &app{Streams: streams}
+	if product, rest, standsIn := standin.Product(args); standsIn {
+		return a.standIn(ctx, product, rest)
+	}
+
 	root := a.newRoot()
 	root.SetArgs(withDoubleDashes(root, args))
 	return a.report(ctx, root.ExecuteContext(ctx))
@@ -113,9 +122,10 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Change:", []*cobra.Command{a.newPlan(), a.newApply(), a.newStatus(), a.newApplies(), a.newProvenance()}},
-		{"Inspect:", []*cobra.Command{a.newQuery(), a.newStates(), a.newVersions(), a.newDiff(), a.newGraph()}},
-		{"Repair:", []*cobra.Command{a.newRollback(), a.newRecover(), a.newState(), a.newDoctor()}},
+		{"Change:", []*cobra.Command{a.newPlan(), a.newApply(), a.newDestroy(), a.newImport(), a.newStatus(), a.newApplies(), a.newProvenance()}},
+		{"Inspect:", []*cobra.Command{a.newQuery(), a.newOutput(), a.newStates(), a.newVersions(), a.newDiff(), a.newGraph()}},
+		{"Repair:", []*cobra.Command{a.newRollback(), a.newRecover(), a.newState(), a.newForceUnlock(), a.newDoctor()}},
+		{"Stand in for the binary:", []*cobra.Command{newStandIn(engine.OpenTofu), newStandIn(engine.Terraform)}},
 		{"Access:", []*cobra.Command{a.newLogin(), a.newLogout(), a.newWhoAmI(), a.newEnv(), a.newMember(), a.newGrant(), a.newToken(), a.newAudit()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -125,6 +135,9 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 			showUsageOnWrongArguments(command)
 		}
 	}
+
+	root.AddCommand(a.newVersion())
+	addSignposts(root)
 	return root
 }
 

@@ -171,6 +171,11 @@ func parseReasonCode(text string) (reason.Code, error) {
 
 // colourOptions turns the binary's colours off where they would not be seen as such.
 func (a *app) colourOptions() []string {
+	// The binary itself uses colours wherever it writes.
+	if a.standsInFor != nil {
+		return nil
+	}
+
 	if a.noColor || os.Getenv("NO_COLOR") != "" || !ui.IsTerminal(a.binaryOutput()) {
 		return []string{"-no-color"}
 	}

@@ -60,7 +60,7 @@ func TestBadCommandLinesAreRefusedBeforeAnythingIsRead(t *testing.T) {
 		"apply saved -destroy":              "has its scope already",
 		"apply saved --fail-on typo":        "no reason code",
 		"apply one two":                     "select a file with -f",
-		"apply -f a.tf -out saved":          "unknown",
+		"apply -f a.tf -out saved":          "has no flag -out",
 		"apply -f a.tf -lock-timeout=never": "lock-timeout",
 	} {
 		var said bytes.Buffer

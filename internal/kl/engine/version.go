@@ -65,12 +65,16 @@ func askVersion(ctx context.Context, path, chdir string) (Version, error) {
 	code, err := Binary{Path: path}.Run(ctx, Run{
 		Chdir:   chdir,
 		Command: "version",
-		Env:     map[string]string{"CHECKPOINT_DISABLE": "1"},
+		Env:     map[string]string{"CHECKPOINT_DISABLE": "1", searchVariable: "1"},
 		Stdout:  &output,
 		Stderr:  &output,
 	})
 	if err != nil {
 		return Version{}, fmt.Errorf("cannot run `%s version`: %w", path, err)
+	}
+
+	if bytes.Contains(output.Bytes(), []byte(klAnswer)) {
+		return Version{}, errIsKl
 	}
 
 	version, found := parseVersion(output.Bytes())

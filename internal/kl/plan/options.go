@@ -13,6 +13,8 @@ type Options struct {
 	Targets      []addr.Target
 	ChangedSince string
 	Replace      []addr.Instance
+	// ReplaceAdds makes Replace no selection: its instances are then planned beside whatever differs from the record.
+	ReplaceAdds bool
 
 	// Destroy and RefreshOnly cover the selection or, with none, everything.
 	Destroy     bool
@@ -25,11 +27,13 @@ type Options struct {
 	// TextOnly says that the plan will only be shown. It spares a full plan the time of `show -json`,
 	// so its Result may have neither JSON nor HasChanges.
 	TextOnly bool
+	// AlwaysRunsBinary asks for the binary's own output and saved plan, even when kl knows that there is nothing to plan.
+	AlwaysRunsBinary bool
 }
 
 // Selects reports whether the options name anything to plan.
 func (o Options) Selects() bool {
-	return len(o.Files)+len(o.Targets)+len(o.Replace) > 0 || o.ChangedSince != ""
+	return len(o.Files)+len(o.Targets) > 0 || o.ChangedSince != "" || len(o.Replace) > 0 && !o.ReplaceAdds
 }
 
 // settles reports whether an apply of the plan leaves what it covers as the configuration has it.
@@ -88,7 +92,7 @@ func (o Options) describe() []string {
 	if o.Full {
 		words = append(words, "--full")
 	}
-	if len(words) == 0 {
+	if len(words) == 0 || o.ReplaceAdds && !o.Selects() {
 		words = append(words, "all edits")
 	}
 	return words

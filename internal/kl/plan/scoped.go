@@ -79,7 +79,7 @@ func (p Planner) hasNothingToPlan(work *job) bool {
 	hasSeeds := slices.ContainsFunc(work.found.Seeds, func(seed scope.Seed) bool {
 		return seed.Role > scope.Needed || !seed.Place.Node.Is(config.Settings)
 	})
-	if work.Selects() || hasSeeds {
+	if work.Selects() || hasSeeds || work.AlwaysRunsBinary {
 		return false
 	}
 

@@ -118,6 +118,11 @@ func (r *Runner) runPlan(ctx context.Context, work job) (*Outcome, error) {
 			failed = failed || strings.Contains(said, "Error: ")
 		}
 
+		// With -json, the errors are part of the stream.
+		if r.setup.Binary.Direct && slices.Contains(r.setup.Invocation.PlanOptions, "-json") {
+			said += text.String()
+		}
+
 		report := work.providers.Detach(failed, said)
 		if report.Trouble != "" {
 			return nil, hostTrouble{cause: errors.New(report.Trouble)}
