@@ -250,11 +250,29 @@ paths:
   /v1/states/{environment}/{state}/history:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
-      summary: List the changes to one instance, newest first
+      summary: List the changes to one instance, or to a root output as output.NAME, newest first
       x-least-caller: view
-      parameters: [{$ref: "#/components/parameters/address"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      parameters: [{$ref: "#/components/parameters/address"}, {name: follow, in: query, description: Go on at the address from which the object was moved, schema: {type: boolean}}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/blame:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Say which version last changed each value of an instance, or of a root output as output.NAME
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/address"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Blame"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/precedents:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Find the last apply, and the applies that a plan would undo
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PrecedentsRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Precedents"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/diff:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
@@ -540,6 +558,7 @@ components:
         created_at: {type: string}
         instances: {type: integer}
         bytes: {type: integer}
+        source: {$ref: "#/components/schemas/Source"}
     Versions:
       type: object
       properties:
@@ -659,6 +678,7 @@ components:
         digest: {type: string, format: byte, description: "1 to 64 bytes; absent if the entry is void"}
         voided: {type: string, enum: [apply, write, upstream]}
         reads: {type: array, items: {type: object, properties: {from: {type: string}, attribute: {type: string}}}}
+        mark: {$ref: "#/components/schemas/Mark"}
     Settlement:
       type: object
       properties:
@@ -715,6 +735,8 @@ components:
         checks: {type: array, items: {type: string}}
         who: {type: string}
         token_hash: {type: string}
+        source: {$ref: "#/components/schemas/Source"}
+        moves: {type: array, maxItems: 10000, items: {type: object, properties: {from: {type: string}, to: {type: string}}}}
     Lease:
       type: object
       properties:
@@ -743,6 +765,7 @@ components:
         exclusive: {type: integer}
         shared: {type: integer}
         keys: {$ref: "#/components/schemas/Keys"}
+        source: {$ref: "#/components/schemas/Source"}
     Applies:
       type: object
       properties:
@@ -793,6 +816,63 @@ components:
         actor: {type: string}
         kind: {type: string}
         attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+        source: {$ref: "#/components/schemas/Source"}
+        moved_from: {type: string, description: The older events are those of this address.}
+    Source:
+      type: object
+      description: Where a plan came from, as its client says. Each text has at most 2,000 bytes.
+      properties:
+        commit: {type: string, description: The full name of a git commit}
+        branch: {type: string}
+        dirty: {type: boolean}
+        variable_files: {type: array, maxItems: 1000, items: {type: string}}
+        job_url: {type: string}
+        message: {type: string}
+    Blame:
+      type: object
+      properties:
+        address: {type: string}
+        version: {type: integer}
+        attributes:
+          type: array
+          items:
+            type: object
+            description: Without a version, the change lies in versions that were pruned or that kld cannot see into.
+            properties:
+              path: {type: string}
+              value: {}
+              sensitive: {type: boolean}
+              version: {type: integer}
+              created_at: {type: string}
+              actor: {type: string}
+              kind: {type: string}
+              source: {$ref: "#/components/schemas/Source"}
+              address: {type: string, description: "The object's address at the time, if it was another"}
+    Mark:
+      type: string
+      description: A signed 64-bit number that digests a unit's configuration. 0 stands for a unit that is absent.
+    MarkedUnit:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Unit"}]
+      properties:
+        mark: {$ref: "#/components/schemas/Mark"}
+    PrecedentsRequest:
+      type: object
+      properties:
+        units: {type: array, items: {$ref: "#/components/schemas/MarkedUnit"}}
+    Precedent:
+      type: object
+      properties:
+        apply: {type: string}
+        actor: {type: string}
+        source: {$ref: "#/components/schemas/Source"}
+    Precedents:
+      type: object
+      properties:
+        last: {$ref: "#/components/schemas/Precedent"}
+        reversals:
+          type: array
+          items: {type: object, allOf: [{$ref: "#/components/schemas/MarkedUnit"}], properties: {undoes: {$ref: "#/components/schemas/Precedent"}}}
     History:
       type: object
       properties:

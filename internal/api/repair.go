@@ -48,7 +48,7 @@ const (
 	Delete ChangeKind = "delete"
 )
 
-// HistoryEvent is one change to an instance.
+// HistoryEvent is one change to an instance or a root output.
 type HistoryEvent struct {
 	Version    int64             `json:"version"`
 	Change     ChangeKind        `json:"change"`
@@ -56,6 +56,9 @@ type HistoryEvent struct {
 	Actor      string            `json:"actor"`
 	Kind       model.VersionKind `json:"kind"`
 	Attributes []attrs.Change    `json:"attributes,omitempty"`
+	Source     *model.Source     `json:"source,omitempty"`
+	// MovedFrom is set if the object came from another address. The older events are those of that address.
+	MovedFrom addr.Instance `json:"moved_from,omitzero"`
 }
 
 // History lists the changes to an instance, newest first.

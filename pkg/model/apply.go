@@ -63,6 +63,8 @@ type Claim struct {
 	Checks []addr.Symbol `json:"checks,omitempty"`
 	// Source is nil if the client does not say.
 	Source *Source `json:"source,omitempty"`
+	// Moves let the history of an instance go on at its former address.
+	Moves []Move `json:"moves,omitempty"`
 }
 
 // Apply is the record of one apply.
@@ -81,6 +83,8 @@ type Apply struct {
 	Shared    int        `json:"shared"`
 	// Keys narrow the blocks that it has reserved.
 	Keys slice.Keys `json:"keys,omitempty"`
+	// Source is nil if the client did not say.
+	Source *Source `json:"source,omitempty"`
 	// Unsettled says why a settlement did not reach the record. Only the reply to the report of a success has it.
 	Unsettled string `json:"unsettled,omitempty" db:"-"`
 	// Number orders the applies of a state.

@@ -45,6 +45,8 @@ type Fingerprint struct {
 	Digest []byte  `json:"digest,omitempty"`
 	Voided Voided  `json:"voided,omitempty"`
 	Reads  []Input `json:"reads,omitempty"`
+	// Mark is given in a settlement, and is no part of the record.
+	Mark Mark `json:"mark,omitempty,string"`
 }
 
 // Settlement is what a plan adds to the record once it has been applied.

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"kld/pkg/addr"
 )
 
 // Source says where a plan came from. kld keeps it as the client gives it, and cannot vouch for it.
@@ -72,4 +76,36 @@ func (s Source) Checkout() string {
 		text += " (dirty)"
 	}
 	return text
+}
+
+// Move says that a plan gives an instance another address.
+type Move struct {
+	From addr.Instance `json:"from"`
+	To   addr.Instance `json:"to"`
+}
+
+// Mark is a short digest of a unit's configuration. Unlike the digest in a Fingerprint, it is the same in
+// every record of a state, so it can tell that a unit is going back to what it once was.
+type Mark int64
+
+// Absent is the mark of a unit that the configuration does not have.
+const Absent Mark = 0
+
+// MarkedUnit is a unit as a plan would leave it.
+type MarkedUnit struct {
+	Unit
+	Mark Mark `json:"mark,string"`
+}
+
+// Precedent is an earlier apply against which a plan is held.
+type Precedent struct {
+	Apply  uuid.UUID `json:"apply"`
+	Actor  string    `json:"actor"`
+	Source Source    `json:"source"`
+}
+
+// Reversal says that a plan takes a unit back to a mark that it had before an apply.
+type Reversal struct {
+	MarkedUnit
+	Undoes Precedent `json:"undoes"`
 }

@@ -75,6 +75,8 @@ type Version struct {
 	Apply     *uuid.UUID       `json:"apply,omitempty"`
 	CreatedAt time.Time        `json:"created_at"`
 	statefile.Size
+	// Source is that of the version's apply. Only a list of versions has it.
+	Source *Source `json:"source,omitempty"`
 }
 
 // Snapshot is a state at one version, often its head.

@@ -114,8 +114,8 @@ const upsertLease = `
 func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start ApplyStart) error {
 	var batch pgx.Batch
 	batch.Queue(`
-		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, planned_version, slice_serial, keys)
-		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @planned, @slice_serial, @keys)`,
+		INSERT INTO kld.applies (id, state_id, actor, token_id, who, mode, scope, checks, secret_hash, base_version, planned_version, slice_serial, keys, source)
+		VALUES (@id, @state_id, @actor, @token_id, @who, @mode, @scope, @checks, @secret_hash, @base_version, @planned, @slice_serial, @keys, @source)`,
 		pgx.StrictNamedArgs{
 			"id":           start.ID,
 			"state_id":     state.StateID,
@@ -130,7 +130,9 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 			"planned":      plannedVersion(state, start.Claim),
 			"slice_serial": start.Serial,
 			"keys":         start.Keys,
+			"source":       start.Source,
 		})
+	queueMoves(&batch, start.ID, start.Moves)
 
 	reserved := reservationsOf(start.Claim).columns()
 	batch.Queue(`
@@ -150,7 +152,7 @@ func insertApply(ctx context.Context, tx pgx.Tx, state model.Snapshot, start App
 
 // selectApplies gives the columns of a model.Apply. A WHERE clause on "a" follows it.
 const selectApplies = `
-	SELECT a.id, a.number, a.actor, a.who, a.mode, a.scope, a.keys,
+	SELECT a.id, a.number, a.actor, a.who, a.mode, a.scope, a.keys, a.source,
 		coalesce(
 			ended.event,
 			(SELECT 'running' FROM kld.leases WHERE apply_id = a.id AND expires_at > clock_timestamp()),

@@ -145,9 +145,14 @@ func (c *commit) finish(ctx context.Context) (model.Snapshot, error) {
 		}
 	}
 
+	source, err := describeSource(ctx, c.tx, c.stateID, c.apply)
+	if err != nil {
+		return model.Snapshot{}, err
+	}
+
 	size := c.parent.Plus(c.growth)
 	sum := headerDigest(c.header, c.checkOrder)
-	detail := strings.TrimSpace(fmt.Sprintf("version %d %s", c.version, c.note))
+	detail := strings.TrimSpace(fmt.Sprintf("version %d %s", c.version, c.note)) + source
 
 	var batch pgx.Batch
 	batch.Queue(insertVersion, pgx.StrictNamedArgs{

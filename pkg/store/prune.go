@@ -97,6 +97,8 @@ func (s *Store) Prune(ctx context.Context, name model.StateName, keep Retention,
 var purgeStatements = []string{
 	`DELETE FROM kld.reservations WHERE apply_id IN (SELECT id FROM kld.applies WHERE state_id = $1)`,
 	`DELETE FROM kld.apply_events WHERE apply_id IN (SELECT id FROM kld.applies WHERE state_id = $1)`,
+	`DELETE FROM kld.moves WHERE apply_id IN (SELECT id FROM kld.applies WHERE state_id = $1)`,
+	`DELETE FROM kld.marks WHERE state_id = $1`,
 	`DELETE FROM kld.leases WHERE state_id = $1`,
 	`DELETE FROM kld.applies WHERE state_id = $1`,
 	`DELETE FROM kld.locks WHERE state_id = $1`,

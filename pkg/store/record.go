@@ -211,6 +211,9 @@ func (s *Store) ReplaceRecord(ctx context.Context, name model.StateName, settlem
 		if err := createRecord(ctx, tx, state, settlement, entries); err != nil {
 			return err
 		}
+		if err := saveMarks(ctx, tx, state.StateID, nil, settlement); err != nil {
+			return err
+		}
 
 		return audit(ctx, tx, actor, "record.replace", name, fmt.Sprintf("%d fingerprints at version %d", len(entries), state.Number))
 	})

@@ -50,6 +50,12 @@ func (s *Store) SettleApply(
 			return err
 		}
 
+		if !apply.Outcome.Final() {
+			if err := saveMarks(ctx, tx, state.StateID, &apply.ID, settlement); err != nil {
+				return err
+			}
+		}
+
 		err = settle(ctx, tx, state, apply, settlement)
 		if reason, leftOut := errors.AsType[unsettled](err); leftOut {
 			ended.Unsettled = string(reason)

@@ -10,7 +10,7 @@ import (
 	"kld/pkg/model"
 )
 
-// snapshotColumns are those of a state "s" and a version "v", laid out like the targets in scanSnapshot.
+// snapshotColumns are those of a state "s" and a version "v", laid out like snapshotTargets.
 const snapshotColumns = `
 	s.id, s.environment, s.name, s.deleted,
 	v.version, v.commit_id, v.serial, v.lineage, v.format,
@@ -21,14 +21,26 @@ const snapshotColumns = `
 // commit id is scanned as bytes: as a uuid.UUID it would be formatted as text and parsed again.
 func scanSnapshot(row pgx.CollectableRow) (model.Snapshot, error) {
 	var s model.Snapshot
-	err := row.Scan(
+	err := row.Scan(snapshotTargets(&s)...)
+	s.CreatedAt = s.CreatedAt.UTC()
+	return s, err
+}
+
+// scanSourcedSnapshot is scanSnapshot for a row that ends with the version's source.
+func scanSourcedSnapshot(row pgx.CollectableRow) (model.Snapshot, error) {
+	var s model.Snapshot
+	err := row.Scan(append(snapshotTargets(&s), &s.Source)...)
+	s.CreatedAt = s.CreatedAt.UTC()
+	return s, err
+}
+
+func snapshotTargets(s *model.Snapshot) []any {
+	return []any{
 		&s.StateID, &s.Environment, &s.Name, &s.Deleted,
 		&s.Number, (*[16]byte)(&s.Commit), &s.Serial, &s.Lineage, &s.Format,
 		&s.Kind, &s.Actor, &s.Apply, &s.CreatedAt,
 		&s.Instances, &s.Bytes,
-	)
-	s.CreatedAt = s.CreatedAt.UTC()
-	return s, err
+	}
 }
 
 // findSnapshot returns the first version "v" of a state "s" that meets a condition, whose args
@@ -107,10 +119,10 @@ func (s *Store) OldestVersion(ctx context.Context, stateID int64) (oldest int64,
 	return oldest, err
 }
 
-// Versions lists the versions below a number, newest first.
+// Versions lists the versions below a number, newest first, each with its source.
 func (s *Store) Versions(ctx context.Context, stateID, below int64, limit int) ([]model.Snapshot, error) {
-	return list(ctx, s, scanSnapshot, `
-		SELECT `+snapshotColumns+`
+	return list(ctx, s, scanSourcedSnapshot, `
+		SELECT `+snapshotColumns+`, `+sourceOfVersion+`
 		FROM kld.states s
 		JOIN kld.versions v ON v.state_id = s.id
 		WHERE s.id = $1 AND v.version < $2

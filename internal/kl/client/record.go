@@ -21,3 +21,8 @@ func (s State) CompareRecord(ctx context.Context, query api.RecordRequest) (api.
 func (s State) ReplaceRecord(ctx context.Context, replace api.ReplaceRecord) error {
 	return errorOf(call[none](ctx, s.Client, jsonRequest(http.MethodPut, s.path("record"), replace)))
 }
+
+// Precedents returns the last apply, and the applies that a plan would undo. A state that does not exist has none.
+func (s State) Precedents(ctx context.Context, query api.PrecedentsRequest) (api.Precedents, error) {
+	return post[api.Precedents](ctx, s.Client, s.path("precedents"), query)
+}

@@ -39,8 +39,20 @@ func (s State) Resource(ctx context.Context, address addr.Instance, at string) (
 
 // History lists the changes to one instance, newest first. A limit of zero lists them all.
 func (s State) History(ctx context.Context, address addr.Instance, limit int) (api.History, error) {
-	query := url.Values{"address": {address.String()}}
+	return s.history(ctx, url.Values{"address": {address.String()}}, limit)
+}
 
+// Trail is History that goes on at the address from which the object was moved.
+func (s State) Trail(ctx context.Context, address addr.Instance, limit int) (api.History, error) {
+	return s.history(ctx, url.Values{"address": {address.String()}, "follow": {"true"}}, limit)
+}
+
+// Blame says which version last changed each value of an instance or a root output.
+func (s State) Blame(ctx context.Context, address addr.Instance) (api.Blame, error) {
+	return get[api.Blame](ctx, s.Client, s.path("blame"), url.Values{"address": {address.String()}})
+}
+
+func (s State) history(ctx context.Context, query url.Values, limit int) (api.History, error) {
 	items := func(page api.History) []api.HistoryEvent { return page.History }
 	first, events, err := listPages(ctx, s.Client, s.path("history"), query, limit, items)
 	return api.History{History: events, PrunedThrough: first.PrunedThrough}, err

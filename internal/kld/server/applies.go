@@ -55,6 +55,9 @@ func (r *request) checkBeginApply(begin api.BeginApply) error {
 	if err := checkKeys(begin.Keys); err != nil {
 		return err
 	}
+	if err := checkTrace(begin.Claim); err != nil {
+		return err
+	}
 
 	longestList := max(len(reserved.Blocks)+len(reserved.Outputs), len(begin.Checks), len(begin.Scope))
 	return r.checkAddresses(longestList)

@@ -8,9 +8,7 @@ import (
 	"kld/internal/kld/access"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
-	"kld/pkg/model"
 	"kld/pkg/statefile"
-	"kld/pkg/store"
 )
 
 // maxDependents is the most dependents that the description of an instance lists. It counts the rest.
@@ -99,91 +97,6 @@ func directDependents(graph *closure.Graph, block addr.Block) (listed []addr.Blo
 		listed[i] = dependents[i].Block
 	}
 	return listed, len(dependents) - len(listed)
-}
-
-func (s *Server) history(r *request) error {
-	address, err := r.address()
-	if err != nil {
-		return err
-	}
-
-	head, err := r.headEvenIfDeleted()
-	if err != nil {
-		return err
-	}
-
-	key := func(event store.Event) int64 { return event.Version }
-	fetch := func(below int64, limit int) ([]store.Event, error) {
-		return s.store.History(r.ctx, head.StateID, address, below, limit)
-	}
-	events, page, err := paged(r, newestFirst, key, fetch)
-	if err != nil {
-		return err
-	}
-
-	// With no history at all, either the address is wrong or its changes have been pruned.
-	if len(events) == 0 && r.gin.Query("cursor") == "" {
-		if err := s.requireInstance(r, head, address); err != nil {
-			return err
-		}
-	}
-
-	body := api.History{History: make([]api.HistoryEvent, len(events)), Page: page}
-	for i, event := range events {
-		body.History[i] = r.describeEvent(address, event)
-	}
-
-	oldest, err := s.store.OldestVersion(r.ctx, head.StateID)
-	if err != nil {
-		return err
-	}
-	if oldest > 1 {
-		// The oldest version is still there, but not the one before, so what it changed is unknown too.
-		body.PrunedThrough = oldest
-	}
-
-	return reply(r, body)
-}
-
-func (r *request) describeEvent(address addr.Instance, event store.Event) api.HistoryEvent {
-	entry := api.HistoryEvent{
-		Version: event.Version,
-		Change:  api.Update,
-		At:      event.At,
-		Actor:   event.Actor,
-		Kind:    event.Kind,
-	}
-
-	switch {
-	case event.Opaque:
-		entry.Attributes = []attrs.Change{{Path: "(unknown: to or from a state that is encrypted or in format 3)"}}
-	case event.Before == nil && event.After == nil:
-		entry.Attributes = []attrs.Change{{Path: "(deposed objects)"}}
-	case event.Before == nil:
-		entry.Change = api.Create
-	case event.After == nil:
-		entry.Change = api.Delete
-	default:
-		entry.Attributes = r.visible(attrs.Diff(address.Resource, event.Before, event.After))
-	}
-
-	return entry
-}
-
-// requireInstance returns an error, with suggestions, unless the head holds an instance.
-func (s *Server) requireInstance(r *request, head model.Snapshot, address addr.Instance) error {
-	if err := head.RequireRows(); err != nil {
-		return err
-	}
-
-	objects, _, err := s.store.ReadInstance(r.ctx, head, address)
-	if err != nil {
-		return err
-	}
-	if len(objects) == 0 {
-		return s.repairs.NotFound(r.ctx, address, head)
-	}
-	return nil
 }
 
 // diffCursor pins the later version, so that the pages of a diff against the head fit together while others write.

@@ -54,6 +54,7 @@ func (s *Server) routes() []route {
 		{post, state + "/presence", access.View, s.presence},
 		{post, state + "/plans", access.Read, s.reportPlan},
 		{post, state + "/origins", access.Write, s.recordOrigins},
+		{post, state + "/precedents", access.Read, s.precedents},
 		{post, state + "/record/compare", access.Read, s.compareRecord},
 		{put, state + "/record", access.Write, s.replaceRecord},
 
@@ -71,6 +72,7 @@ func (s *Server) routes() []route {
 		{get, state + "/resources", access.View, s.listResources},
 		{get, state + "/resource", access.View, s.getResource},
 		{get, state + "/history", access.View, s.history},
+		{get, state + "/blame", access.View, s.blame},
 		{get, state + "/diff", access.View, s.diff},
 		{get, state + "/outputs", access.Read, s.getOutputs},
 		{post, state + "/rollback", access.Write, s.rollback},

@@ -1,0 +1,174 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"kld/internal/api"
+	"kld/internal/attrs"
+	"kld/internal/kld/history"
+	"kld/pkg/addr"
+	"kld/pkg/model"
+	"kld/pkg/slice"
+	"kld/pkg/statefile"
+)
+
+func (s *Server) history(r *request) error {
+	address, err := r.address()
+	if err != nil {
+		return err
+	}
+
+	// A released kl takes a move for a creation, and relies on that.
+	follow, err := strconv.ParseBool(cmp.Or(r.gin.Query("follow"), "false"))
+	if err != nil {
+		return badParam("follow is true or false")
+	}
+
+	head, err := r.headEvenIfDeleted()
+	if err != nil {
+		return err
+	}
+	reader := history.Reader{Store: s.store, Head: head, FollowMoves: follow}
+
+	key := func(step history.Step) history.Position { return step.Rest }
+	fetch := func(from history.Position, limit int) ([]history.Step, error) {
+		return reader.Trail(r.ctx, from, limit)
+	}
+	steps, page, err := paged(r, history.Start(address), key, fetch)
+	if err != nil {
+		return err
+	}
+
+	// With no history at all, either the address is wrong or its changes have been pruned.
+	if len(steps) == 0 && r.gin.Query("cursor") == "" {
+		if _, err := s.currentJSON(r, head, address); err != nil {
+			return err
+		}
+	}
+
+	body := api.History{History: make([]api.HistoryEvent, len(steps)), Page: page}
+	for i, step := range steps {
+		body.History[i] = r.describeStep(step)
+	}
+
+	oldest, err := s.store.OldestVersion(r.ctx, head.StateID)
+	if err != nil {
+		return err
+	}
+	if oldest > 1 {
+		// The oldest version is still there, but not the one before, so what it changed is unknown too.
+		body.PrunedThrough = oldest
+	}
+
+	return reply(r, body)
+}
+
+func (r *request) describeStep(step history.Step) api.HistoryEvent {
+	entry := api.HistoryEvent{
+		Version: step.Version,
+		Change:  api.Update,
+		At:      step.At,
+		Actor:   step.Actor,
+		Kind:    step.Kind,
+		Source:  step.Source,
+	}
+	if step.IsMove() {
+		entry.MovedFrom = step.Rest.Address
+	}
+
+	switch {
+	case step.Opaque:
+		entry.Attributes = []attrs.Change{{Path: "(unknown: to or from a state that is encrypted or in format 3)"}}
+	case step.Before == nil && step.After == nil:
+		entry.Attributes = []attrs.Change{{Path: "(deposed objects)"}}
+	case step.Before == nil:
+		entry.Change = api.Create
+	case step.After == nil:
+		entry.Change = api.Delete
+	default:
+		entry.Attributes = r.visible(step.Changes())
+	}
+
+	return entry
+}
+
+// currentJSON returns an instance's current object or a root output. It is nil if only deposed objects remain.
+// If the head holds neither, the error suggests other addresses.
+func (s *Server) currentJSON(r *request, head model.Snapshot, address addr.Instance) ([]byte, error) {
+	if err := head.RequireRows(); err != nil {
+		return nil, err
+	}
+
+	if name, isOutput := history.OutputName(address); isOutput {
+		part, err := s.store.ReadPart(r.ctx, head, slice.Selection{Outputs: []string{name}})
+		if err != nil {
+			return nil, err
+		}
+		if len(part.Outputs) == 0 {
+			return nil, model.Errorf(model.NotFound, "output_not_found", "version %d of %s has no output %.100q", head.Number, head.StateName, name)
+		}
+		return part.Outputs[0].Body, nil
+	}
+
+	objects, _, err := s.store.ReadInstance(r.ctx, head, address)
+	if err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 {
+		return nil, s.repairs.NotFound(r.ctx, address, head)
+	}
+
+	current := slices.IndexFunc(objects, func(object statefile.Object) bool { return object.Deposed == "" })
+	if current < 0 {
+		return nil, nil
+	}
+	return objects[current].Body, nil
+}
+
+func (s *Server) blame(r *request) error {
+	address, err := r.address()
+	if err != nil {
+		return err
+	}
+	head, err := r.head()
+	if err != nil {
+		return err
+	}
+	current, err := s.currentJSON(r, head, address)
+	if err != nil {
+		return err
+	}
+
+	reader := history.Reader{Store: s.store, Head: head, FollowMoves: true}
+	values, err := reader.Blame(r.ctx, address, current, !r.seesValues())
+	if err != nil {
+		return err
+	}
+
+	body := api.Blame{Address: address, Version: head.Number, Attributes: make([]api.BlamedValue, len(values))}
+	for i, value := range values {
+		body.Attributes[i] = describeBlamed(address, value)
+	}
+	return reply(r, body)
+}
+
+func describeBlamed(address addr.Instance, blamed history.Blamed) api.BlamedValue {
+	value := api.BlamedValue{Path: blamed.Value.Path, Value: blamed.Value.After, Sensitive: blamed.Value.Sensitive}
+
+	step := blamed.Step
+	if step == nil {
+		return value
+	}
+
+	value.Version = step.Version
+	value.At = step.At
+	value.Actor = step.Actor
+	value.Kind = step.Kind
+	value.Source = step.Source
+	if step.Address != address {
+		value.Address = step.Address
+	}
+	return value
+}
