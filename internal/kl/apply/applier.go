@@ -9,13 +9,16 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"slices"
 	"time"
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/plan/planfile"
+	"kld/internal/kl/trace"
 	"kld/internal/kl/workspace"
+	"kld/internal/reason"
 	"kld/internal/token"
 	"kld/internal/ui"
 	"kld/pkg/model"
@@ -29,6 +32,11 @@ type Applier struct {
 	Binary     engine.Binary
 	State      client.State
 	Guards     Guards
+
+	// Recheck, if set, warns of what it finds wrong with applying a saved plan here. The Guards then see those reasons too.
+	Recheck func(planfile.Saved) []reason.Reason
+	// Message, if set, takes the place of a saved plan's own.
+	Message string
 
 	Streams ui.Streams
 	// Output takes the binary's standard output. The binary inherits a file. Any other writer
@@ -98,6 +106,16 @@ func (a Applier) PlanAndApply(ctx context.Context, propose func(context.Context)
 
 // ApplySaved applies a plan from a file. Naming the file is the user's approval.
 func (a Applier) ApplySaved(ctx context.Context, saved planfile.Saved) (model.Apply, error) {
+	message, err := trace.Message(a.Message)
+	if err != nil {
+		return model.Apply{}, err
+	}
+	saved.Claim.Source = trace.AtApply(saved.Claim.Source, message)
+
+	if a.Recheck != nil && saved.State == a.State.Name {
+		saved.Reasons = slices.Concat(saved.Reasons, a.Recheck(saved))
+	}
+
 	if err := a.Guards.checkSaved(saved, a.State.Name); err != nil {
 		return model.Apply{}, err
 	}

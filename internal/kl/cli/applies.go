@@ -63,7 +63,7 @@ func (a *app) newAppliesAbort() *cobra.Command {
 }
 
 func (a *app) printApplies(applies []model.Apply) {
-	table(a, "id started actor who mode outcome writes reads versions scope keys", applies, func(apply model.Apply) []string {
+	table(a, "id started actor who mode outcome writes reads versions scope keys commit message job", applies, func(apply model.Apply) []string {
 		return []string{
 			apply.ID.String(),
 			ui.Time(apply.StartedAt),
@@ -76,6 +76,9 @@ func (a *app) printApplies(applies []model.Apply) {
 			numbers(apply.Versions),
 			shorten(strings.Join(apply.Scope, " ")),
 			briefKeys(apply.Keys),
+			commitCell(apply.Source),
+			messageCell(apply.Source),
+			jobCell(apply.Source),
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"kld/internal/kl/plan"
 	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/workspace"
+	"kld/internal/reason"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -105,7 +106,10 @@ func (a *app) applySaved(ctx context.Context, flags *applyFlags, path string) er
 	}
 
 	guards := apply.Guards{AllowOutside: flags.allowOutside, Strict: flags.options.Strict, FailOn: failOn}
-	record, err := a.newApplier(planner, guards).ApplySaved(ctx, saved)
+	applier := a.newApplier(planner, guards)
+	applier.Message = flags.options.Message
+
+	record, err := applier.ApplySaved(ctx, saved)
 	return errors.Join(err, a.printApply(record, planner.State.Name))
 }
 
@@ -119,6 +123,14 @@ func (a *app) newApplier(planner plan.Planner, guards apply.Guards) apply.Applie
 		Guards:     guards,
 		Streams:    a.Streams,
 		Output:     a.binaryOutput(),
+
+		Recheck: func(saved planfile.Saved) []reason.Reason {
+			warnings := planner.CompareCheckout(saved)
+			for _, warning := range warnings {
+				a.printReason(warning)
+			}
+			return warnings
+		},
 	}
 }
 

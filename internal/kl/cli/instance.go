@@ -120,12 +120,12 @@ func (a *app) newHistory() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use:               "history ADDRESS",
-		Short:             "Show every change to one instance",
+		Short:             "Show every change to one instance, through its moves, or to output.NAME",
 		Example:           "  kl query history aws_db_instance.main",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeAddress,
 		RunE: a.onInstance(func(ctx context.Context, state client.State, address addr.Instance) error {
-			found, err := state.History(ctx, address, limit)
+			found, err := state.Trail(ctx, address, limit)
 			if err != nil {
 				return err
 			}
@@ -143,10 +143,13 @@ func (a *app) newHistory() *cobra.Command {
 }
 
 func (a *app) printHistory(history api.History) {
-	table(a, "version time actor kind change attributes", history.History, func(event api.HistoryEvent) []string {
+	table(a, "version time actor kind change attributes commit message job", history.History, func(event api.HistoryEvent) []string {
 		paths := make([]string, len(event.Attributes))
 		for i, change := range event.Attributes {
 			paths[i] = change.Path
+		}
+		if event.MovedFrom != (addr.Instance{}) {
+			paths = slices.Insert(paths, 0, "(moved from "+event.MovedFrom.String()+")")
 		}
 
 		return []string{
@@ -156,6 +159,9 @@ func (a *app) printHistory(history api.History) {
 			string(event.Kind),
 			string(event.Change),
 			shorten(strings.Join(paths, ", ")),
+			commitCell(event.Source),
+			messageCell(event.Source),
+			jobCell(event.Source),
 		}
 	})
 

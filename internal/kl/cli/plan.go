@@ -34,6 +34,7 @@ the plan shows exactly what a full plan would. It leaves every other block alone
 
 	flags.register(a, cmd)
 	cmd.Flags().String("out", "", "save the plan for `kl apply FILE`")
+	cmd.Flags().BoolVar(&flags.markdown, "markdown", false, markdownUsage)
 	cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 	flags.passOn(cmd.Flags(), "out", "detailed-exitcode")
 
@@ -44,6 +45,9 @@ the plan shows exactly what a full plan would. It leaves every other block alone
 }
 
 func (a *app) runPlan(ctx context.Context, flags *scopeFlags, args []string) error {
+	if flags.markdown && a.json {
+		return errTwoFormats
+	}
 	options, err := flags.planOptions(args)
 	if err != nil {
 		return err
@@ -56,7 +60,8 @@ func (a *app) runPlan(ctx context.Context, flags *scopeFlags, args []string) err
 	invocation := planner.Invocation
 	defer invocation.Close()
 
-	options.TextOnly = !a.json && invocation.Out == "" && !invocation.DetailedExitCode
+	options.Untraced = invocation.Out == "" && !flags.markdown
+	options.TextOnly = options.Untraced && !a.json && !invocation.DetailedExitCode
 	printer := a.newPlanPrinter(&planner, flags.explain)
 
 	result, err := planner.Plan(ctx, options)
@@ -75,9 +80,12 @@ func (a *app) runPlan(ctx context.Context, flags *scopeFlags, args []string) err
 		}
 	}
 
-	if a.json {
+	switch {
+	case flags.markdown:
+		err = printer.printMarkdown(planfile.Saved{Manifest: result.Manifest, Reasons: result.Reasons, Report: reportOf(result, planner.State.Server)})
+	case a.json:
 		err = printer.printJSON(result)
-	} else {
+	default:
 		err = printer.printText(result)
 	}
 	if err != nil {

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"kld/internal/kl/client"
 	"kld/internal/kl/plan"
+	"kld/internal/kl/review"
 	"kld/internal/reason"
 	"kld/internal/ui"
 	"kld/pkg/model"
@@ -47,6 +47,7 @@ type planJSON struct {
 	Included []plan.Explanation `json:"included,omitempty"`
 	Edits    []plan.Explanation `json:"edits,omitzero"`
 	Keys     slice.Keys         `json:"keys,omitempty"`
+	Source   *model.Source      `json:"source,omitempty"`
 	Plan     json.RawMessage    `json:"plan"`
 }
 
@@ -66,6 +67,7 @@ func (p *planPrinter) printJSON(result *plan.Result) error {
 		Outside: append([]plan.Explanation{}, result.Outside...),
 		Edits:   result.Edits,
 		Keys:    result.Claim.Keys,
+		Source:  result.Claim.Source,
 		Plan:    result.JSON,
 	}
 	if p.explain {
@@ -95,7 +97,7 @@ func (p *planPrinter) printText(result *plan.Result) error {
 		text.Printf("\nChanges outside the selection:")
 	}
 	for _, change := range result.Outside {
-		text.Printf("  %s %s: %s", change.Action, change.Address, whyOutside(change))
+		text.Printf("  %s %s: %s", change.Action, change.Address, review.Why(change))
 	}
 	p.printEdits(text, result.Edits)
 
@@ -114,17 +116,6 @@ func (p *planPrinter) printText(result *plan.Result) error {
 			ui.Count(unrefreshed), ui.Plural(result.Trunk.Instances, "instance"))
 	}
 	return nil
-}
-
-// whyOutside returns the first link of a change's chain, which may begin with one of its keys.
-func whyOutside(change plan.Explanation) string {
-	if len(change.Chain) == 0 {
-		return "the selection does not reach it"
-	}
-	if rest, isWhole := strings.CutPrefix(change.Chain[0], change.Address+" "); isWhole {
-		return "it " + rest
-	}
-	return change.Chain[0]
 }
 
 // printEdits says why each block is in a plan with no selection.

@@ -19,11 +19,12 @@ import (
 // scopeFlags are the options that plan and apply share.
 type scopeFlags struct {
 	// options takes the flags that need no parsing.
-	options plan.Options
-	targets []string
-	replace []string
-	failOn  []string
-	explain bool
+	options  plan.Options
+	targets  []string
+	replace  []string
+	failOn   []string
+	explain  bool
+	markdown bool
 	// changedSince tells an empty value from none.
 	changedSince *pflag.Flag
 
@@ -47,6 +48,7 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.options.Full, "full", false, "plan the whole configuration on the whole state")
 	flags.BoolVar(&f.options.Strict, "strict", false, "refuse to plan on the whole state, to destroy an orphan of unknown origin, or to undo an apply outside the selection")
 	flags.StringSliceVar(&f.failOn, "fail-on", nil, "refuse a plan that has any of these reason `codes`, separated by commas; may be repeated")
+	flags.StringVarP(&f.options.Message, "message", "m", "", "say why, for the history (KL_MESSAGE)")
 	flags.BoolVar(&f.explain, "explain", false, "show what pulled each resource into the slice")
 
 	f.changedSince = flags.Lookup("changed-since")

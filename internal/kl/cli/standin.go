@@ -210,7 +210,8 @@ func (k *keptCall) print(result *plan.Result) error {
 
 func (k *keptCall) runPlan(ctx context.Context) error {
 	invocation := k.planner.Invocation
-	k.options.TextOnly = invocation.Out == "" && !invocation.DetailedExitCode
+	k.options.Untraced = invocation.Out == ""
+	k.options.TextOnly = k.options.Untraced && !invocation.DetailedExitCode
 
 	result, err := k.plan(ctx)
 	if err != nil {

@@ -89,7 +89,7 @@ func (a *app) newVersions() *cobra.Command {
 }
 
 func (a *app) printVersions(found api.Versions) {
-	table(a, "version serial time actor kind instances size", found.Versions, func(version model.Version) []string {
+	table(a, "version serial time actor kind instances size commit message job", found.Versions, func(version model.Version) []string {
 		return []string{
 			strconv.FormatInt(version.Number, 10),
 			strconv.FormatUint(version.Serial, 10),
@@ -98,6 +98,9 @@ func (a *app) printVersions(found api.Versions) {
 			string(version.Kind),
 			instancesIn(version),
 			ui.Bytes(version.Bytes),
+			commitCell(version.Source),
+			messageCell(version.Source),
+			jobCell(version.Source),
 		}
 	})
 

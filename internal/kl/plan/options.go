@@ -29,6 +29,11 @@ type Options struct {
 	TextOnly bool
 	// AlwaysRunsBinary asks for the binary's own output and saved plan, even when kl knows that there is nothing to plan.
 	AlwaysRunsBinary bool
+
+	// Message goes into the plan's source.
+	Message string
+	// Untraced says that the plan will be neither applied nor reviewed. It spares the time of its source, marks and moves.
+	Untraced bool
 }
 
 // Selects reports whether the options name anything to plan.

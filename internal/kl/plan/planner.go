@@ -64,6 +64,12 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 
+	tracing, err := p.startTracing(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer tracing.stop()
+
 	work, err := p.prepare(ctx, options)
 	if err != nil {
 		return nil, err
@@ -75,6 +81,9 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 	}
 
 	result, err := p.carryOut(ctx, work, binary)
+	if err == nil {
+		err = p.addTrace(ctx, work, tracing, result)
+	}
 	if err == nil {
 		err = p.finish(ctx, work, result)
 	}

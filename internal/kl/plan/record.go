@@ -160,6 +160,7 @@ func (p Planner) recordConverged(ctx context.Context, analysis *Analysis) (int, 
 	}
 
 	settlement := p.wholeSettlement(ctx, analysis)
+	p.addMarks(analysis, settlement)
 	err = p.State.ReplaceRecord(ctx, api.ReplaceRecord{Settlement: *settlement, Commit: survey.Head.Commit})
 	return len(settlement.Fingerprints), err
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 
+	"kld/internal/kl/engine"
 	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/plan/runner"
 	"kld/internal/reason"
@@ -31,6 +32,8 @@ type Result struct {
 	Edits []Explanation
 
 	runner *runner.Runner
+	// outline is nil if the binary has given no JSON.
+	outline *engine.Plan
 }
 
 // Close removes the plan's scratch directory.
@@ -45,6 +48,7 @@ func resultOf(outcome *runner.Outcome, reasons []reason.Reason) *Result {
 		Diagnostics: outcome.Diagnostics,
 		JSON:        outcome.JSON,
 		PlanFile:    outcome.PlanFile,
+		outline:     outcome.Plan,
 	}
 	result.Hosting = outcome.Hosting
 

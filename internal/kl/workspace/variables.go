@@ -36,6 +36,8 @@ type VariableSource struct {
 	// Path is set for a file, and is absolute. The file is JSON if its name ends in .json. OpenTofu also reads it
 	// as JSON if it starts with a brace and its name does not end in .tfvars.
 	Path string
+	// Piped is set if Path is only a copy of what a pipe held.
+	Piped bool
 
 	// Option is the -var or -var-file as the user spelled it. Typed is set if it is on the command line, as against
 	// in TF_CLI_ARGS*.
@@ -135,14 +137,15 @@ func (i *Invocation) addVariables(w *Workspace, given option) error {
 	if given.value == "" {
 		return fmt.Errorf("a -var-file in %s names no file", given.origin())
 	}
-	path, err := i.spoolIfPipe(w.openedPath(given.value))
+	opened := w.openedPath(given.value)
+	path, err := i.spoolIfPipe(opened)
 	if err != nil {
 		return fmt.Errorf("the variable file %s cannot be read: %w", given.value, err)
 	}
 
 	// A file that is loaded twice counts at its later position.
 	i.Variables = slices.DeleteFunc(i.Variables, func(earlier VariableSource) bool { return earlier.Path == path })
-	i.Variables = append(i.Variables, VariableSource{Kind: NamedFile, Path: path, Option: given.String(), Typed: typed})
+	i.Variables = append(i.Variables, VariableSource{Kind: NamedFile, Path: path, Piped: path != opened, Option: given.String(), Typed: typed})
 	return nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"kld/internal/kl/engine/providerhost/installed"
 	"kld/internal/privatefile"
 	"kld/internal/reason"
+	"kld/pkg/addr"
 	"kld/pkg/model"
 )
 
@@ -51,6 +52,8 @@ type Manifest struct {
 	Settlement *model.Settlement `json:"settlement,omitempty"`
 	// ReadFiles must be as they were for the Settlement to hold.
 	ReadFiles ReadFiles `json:"read_files,omitempty"`
+	// Declarations are the digests of what the plan changes, by which its apply can tell another checkout.
+	Declarations map[addr.Symbol]string `json:"declarations,omitempty"`
 
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.
