@@ -75,6 +75,9 @@ func (e *Evaluator) abspath(texts []string) (cty.Value, error) {
 // readText refuses what is no regular file: a pipe or a device is there for the binary, and may be read only once.
 func readText(file string) (string, error) {
 	info, err := os.Stat(file)
+	if os.IsNotExist(err) {
+		return "", sureError{err}
+	}
 	if err != nil || !info.Mode().IsRegular() {
 		return "", errCannotTell
 	}

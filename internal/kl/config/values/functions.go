@@ -77,12 +77,12 @@ func (e *Evaluator) builtIns() map[string]function.Function {
 		"templatefile": e.templateFile,
 	}
 	for name, library := range shared {
-		calls[name] = library.Call
+		calls[name] = fromLibrary(library)
 	}
 
 	functions := map[string]function.Function{"try": tryfunc.TryFunc, "can": tryfunc.CanFunc}
 	for name, body := range calls {
-		functions[name] = neverFailing(body)
+		functions[name] = withDoubt(body)
 	}
 	return functions
 }
@@ -101,11 +101,25 @@ func (e *Evaluator) admitFunctions(syntax hclsyntax.Expression) {
 
 var errCannotTell = errors.New("only the binary can evaluate this")
 
-var unknownFunction = neverFailing(func([]cty.Value) (cty.Value, error) { return cty.NilVal, errCannotTell })
+// sureError is a failure that the binary's function has too, so that try goes on to its next argument in both.
+type sureError struct{ error }
 
-// neverFailing turns each error of a function into an unknown value, since the binary's function may not share it.
-// An error that is left is then one of the language, such as a missing attribute, and the binary has it too.
-func neverFailing(body call) function.Function {
+// fromLibrary wraps a function that is the binary's own. With an unknown argument, it may fail where the binary's does not.
+func fromLibrary(library function.Function) call {
+	return func(args []cty.Value) (cty.Value, error) {
+		result, err := library.Call(args)
+		if err != nil && cty.TupleVal(args).IsWhollyKnown() {
+			err = sureError{err}
+		}
+		return result, err
+	}
+}
+
+var unknownFunction = withDoubt(func([]cty.Value) (cty.Value, error) { return cty.NilVal, errCannotTell })
+
+// withDoubt turns each error of a function but a sureError into an unknown value, since the binary's function
+// may not share it. Any error that an expression then has, such as a missing attribute, the binary has too.
+func withDoubt(body call) function.Function {
 	anything := function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
 
 	return function.New(&function.Spec{
@@ -113,10 +127,10 @@ func neverFailing(body call) function.Function {
 		Type:     function.StaticReturnType(cty.DynamicPseudoType),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			result, err := body(args)
-			if err != nil {
-				result = cty.DynamicVal
+			if _, isSure := errors.AsType[sureError](err); err != nil && !isSure {
+				return cty.DynamicVal, nil
 			}
-			return result, nil
+			return result, err
 		},
 	})
 }
@@ -130,6 +144,10 @@ func onStrings(count int, body func([]string) (cty.Value, error)) call {
 
 		texts := make([]string, count)
 		for i, arg := range args {
+			if arg.IsNull() {
+				return cty.NilVal, sureError{errors.New("the argument is null")}
+			}
+
 			var known bool
 			if texts[i], known = String(arg); !known {
 				return cty.NilVal, errCannotTell
