@@ -47,3 +47,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Requests on {{ $labels.instance }} wait for connections; raise pool_max_conns, or add a daemon."
+      # Every daemon counts the drift of the whole database, so these take the maximum and not the sum.
+      - alert: KldDriftStays
+        expr: max(kld_drifted_instances) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: There has been known drift for a day. `kl drift --list` shows that of a state, and `kl apply` undoes it.
+      - alert: KldDriftChecksOld
+        expr: max(kld_drift_oldest_check_age_seconds) > 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Something has not been checked for drift in a week. See whether the scheduled `kl drift` fails, or needs a larger budget.
+      - alert: KldDriftNeverChecked
+        expr: max(kld_drift_unchecked_instances) > 0
+        for: 7d
+        labels: {severity: info}
+        annotations:
+          summary: For a week, some instances have never been checked for drift. Schedule `kl drift` for every state.

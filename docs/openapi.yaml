@@ -166,6 +166,39 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/drift:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List the instances that have drifted, with the age of the checks
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Drift"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Report a check for drift
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DriftReport"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/drift/queue:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List all parts that can drift, each with its turn
+      x-least-caller: read
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DriftQueue"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/drift/claims:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Take, renew or release a run's claim on some parts
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DriftClaim"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/DriftGrant"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/applies:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
@@ -592,6 +625,68 @@ components:
         lock: {$ref: "#/components/schemas/HeldLock"}
         applies: {type: array, items: {$ref: "#/components/schemas/Apply"}}
         recoveries: {type: array, items: {$ref: "#/components/schemas/Recovery"}}
+        drifted: {type: integer, description: Instances that are known to have drifted.}
+    Finding:
+      type: object
+      required: [address, change]
+      properties:
+        address: {type: string}
+        change: {type: string, enum: [update, delete]}
+        attributes: {type: array, items: {type: string}, description: Paths. The role view gets only their first steps.}
+    Drift:
+      type: object
+      properties:
+        drift: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        coverage:
+          type: object
+          description: On the first page, unless nothing in the state can drift.
+          properties:
+            instances: {type: integer, description: Those that can drift.}
+            unchecked: {type: integer, description: Those that have never been checked.}
+            oldest_check: {type: string, format: date-time, nullable: true}
+            oldest_check_age: {type: number, description: In seconds.}
+        next: {type: string}
+    Parts:
+      type: array
+      description: Each is one key of a for_each, or else a resource with all the indexes of its count.
+      items: {type: string}
+    DriftQueue:
+      type: object
+      properties:
+        at: {type: string, format: date-time}
+        parts:
+          type: array
+          items:
+            type: object
+            properties:
+              address: {type: string}
+              instances: {type: integer}
+              turn: {type: integer, description: The lowest have waited longest.}
+    DriftClaim:
+      type: object
+      required: [run, parts]
+      properties:
+        run: {type: string, format: uuid}
+        parts: {$ref: "#/components/schemas/Parts"}
+        since: {type: string, format: date-time, description: The queue's time. What has been checked since is not granted.}
+        release: {type: boolean}
+    DriftGrant:
+      type: object
+      properties:
+        parts: {$ref: "#/components/schemas/Parts"}
+        seconds: {type: number, description: How long the claim lasts.}
+    DriftReport:
+      type: object
+      properties:
+        age: {type: number, description: Seconds since the check began.}
+        checked: {$ref: "#/components/schemas/Parts"}
+        whole: {type: boolean, description: Every part was checked.}
+        failed: {$ref: "#/components/schemas/Parts"}
+        applied: {type: boolean, description: The check was the plan of an apply that has succeeded.}
+        mended: {type: array, items: {type: string}, description: The instances that this apply has changed.}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        version: {type: integer, description: What the findings were compared with.}
+        commit: {type: string, format: uuid}
     Keys:
       type: array
       description: Narrows module calls and resources to some of their for_each keys, at most 100,000 in all.

@@ -47,6 +47,8 @@ type Status struct {
 	Lock       *model.Lock      `json:"lock"`
 	Applies    []model.Apply    `json:"applies"`
 	Recoveries []model.Recovery `json:"recoveries"`
+	// Drifted counts the instances that are known to have drifted.
+	Drifted int64 `json:"drifted"`
 }
 
 // ClosureRequest asks for a closure or a slice.

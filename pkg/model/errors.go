@@ -40,6 +40,7 @@ type Error struct {
 // Codes that clients act on.
 const (
 	CodeNoState      = "state_not_found"
+	CodeNoRoute      = "no_route"
 	CodeOpaqueState  = "state_opaque"
 	CodeReserved     = "reserved"
 	CodeLocked       = "locked"

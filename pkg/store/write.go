@@ -95,6 +95,9 @@ func (s *Store) Delete(ctx context.Context, name model.StateName, writer Writer)
 		if err := dropRecord(ctx, tx, state.StateID); err != nil {
 			return err
 		}
+		if err := dropDrift(ctx, tx, state.StateID); err != nil {
+			return err
+		}
 		return audit(ctx, tx, writer.Actor, "state.delete", name, "")
 	})
 	return ignoreRollBack(err)

@@ -76,6 +76,7 @@ func serve(ctx context.Context, o serveOptions) error {
 	instruments := metrics.New()
 	cache := graphcache.New(db, o.cacheSize, instruments.Refreshed)
 	instruments.Watch(cache, db)
+	instruments.WatchDrift(ctx, db, o.metricsNameStates)
 	web := o.httpServer(server.New(db, cache, operator, instruments, o.limits), tlsConfig)
 
 	group, ctx := errgroup.WithContext(ctx)

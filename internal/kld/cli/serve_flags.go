@@ -31,6 +31,8 @@ type serveOptions struct {
 	logFormat string
 	logLevel  string
 
+	metricsNameStates bool
+
 	cacheSize       int64
 	shutdownTimeout time.Duration
 	limits          server.Limits
@@ -73,6 +75,7 @@ func (o *serveOptions) register(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&o.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.BoolVar(&o.metricsNameStates, "metrics-name-states", false, "give each state its own metrics on drift; /metrics needs no token")
 
 	flags.Var((*byteSize)(&o.cacheSize), "cache-size", "memory for cached graphs")
 	flags.Var((*byteSize)(&o.limits.Body), "max-body", "largest state, after decompression")

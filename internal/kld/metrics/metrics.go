@@ -1,4 +1,5 @@
-// Package metrics defines what kld tells Prometheus. Every label has a fixed set of values, and none names a state.
+// Package metrics defines what kld tells Prometheus. Every label has a fixed set of values, and none
+// names a state, unless the operator has asked for the drift of each.
 package metrics
 
 import (

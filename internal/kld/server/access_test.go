@@ -26,8 +26,9 @@ var leastCaller = map[string]string{
 	"anyone":    "GET /healthz, GET /readyz, GET /metrics",
 	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens",
 	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
-		"GET E/states, GET E/resources, POST S/presence",
-	"read": "GET S, GET S/outputs, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery",
+		"GET E/states, GET E/resources, POST S/presence, GET S/drift",
+	"read": "GET S, GET S/outputs, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
+		"POST S/drift, GET S/drift/queue, POST S/drift/claims",
 	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",

@@ -58,6 +58,12 @@ func (s *Server) routes() []route {
 		{post, state + "/record/compare", access.Read, s.compareRecord},
 		{put, state + "/record", access.Write, s.replaceRecord},
 
+		// Drift.
+		{get, state + "/drift", access.View, s.listDrift},
+		{post, state + "/drift", access.Read, s.reportDrift},
+		{get, state + "/drift/queue", access.Read, s.driftQueue},
+		{post, state + "/drift/claims", access.Read, s.claimParts},
+
 		// Applies.
 		{get, state + "/applies", access.View, s.listApplies},
 		{post, state + "/applies", access.Write, s.beginApply},

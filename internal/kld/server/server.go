@@ -201,8 +201,8 @@ func checkPathNames(params gin.Params) error {
 func noRoute(r *request) error {
 	// To the binaries a 404 would mean an empty state, and so a plan to create everything.
 	if strings.Contains(strings.ToLower(r.gin.Request.URL.Path), "state") {
-		return model.Errorf(model.Invalid, "no_route",
+		return model.Errorf(model.Invalid, model.CodeNoRoute,
 			"no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
 	}
-	return model.Errorf(model.NotFound, "no_route", "no such route")
+	return model.Errorf(model.NotFound, model.CodeNoRoute, "no such route")
 }

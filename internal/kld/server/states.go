@@ -20,6 +20,10 @@ func (s *Server) status(r *request) error {
 	body := api.Status{Lock: status.Lock, Applies: status.Applies, Recoveries: status.Recoveries}
 	if head.Number > 0 {
 		body.Head = &head
+		body.Drifted, err = s.store.CountFindings(r.ctx, head.StateID)
+		if err != nil {
+			return err
+		}
 		return reply(r, body)
 	}
 
