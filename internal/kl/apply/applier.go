@@ -178,6 +178,7 @@ func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout ti
 		if record.Unsettled != "" {
 			a.Streams.Notef("note: the record was not brought up to date (%s), so the next plan looks at these blocks again", record.Unsettled)
 		}
+		a.reportRefresh(steady, saved.Refresh)
 		return record, nil
 	}
 

@@ -48,6 +48,7 @@ type planJSON struct {
 	Edits    []plan.Explanation `json:"edits,omitzero"`
 	Keys     slice.Keys         `json:"keys,omitempty"`
 	Source   *model.Source      `json:"source,omitempty"`
+	Coverage model.Coverage     `json:"coverage,omitzero"`
 	Plan     json.RawMessage    `json:"plan"`
 }
 
@@ -57,18 +58,19 @@ func (p *planPrinter) printJSON(result *plan.Result) error {
 
 	// An empty list is written as [], never as null.
 	document := planJSON{
-		State:   p.state.Name.String(),
-		Server:  p.state.Server,
-		Mode:    result.Claim.Mode,
-		Reasons: append([]reason.Reason{}, result.Reasons...),
-		Version: result.Claim.Version,
-		Slice:   result.Slice,
-		Trunk:   result.Trunk,
-		Outside: append([]plan.Explanation{}, result.Outside...),
-		Edits:   result.Edits,
-		Keys:    result.Claim.Keys,
-		Source:  result.Claim.Source,
-		Plan:    result.JSON,
+		State:    p.state.Name.String(),
+		Server:   p.state.Server,
+		Mode:     result.Claim.Mode,
+		Reasons:  append([]reason.Reason{}, result.Reasons...),
+		Version:  result.Claim.Version,
+		Slice:    result.Slice,
+		Trunk:    result.Trunk,
+		Outside:  append([]plan.Explanation{}, result.Outside...),
+		Edits:    result.Edits,
+		Keys:     result.Claim.Keys,
+		Source:   result.Claim.Source,
+		Coverage: result.Coverage,
+		Plan:     result.JSON,
 	}
 	if p.explain {
 		document.Included = result.Included
@@ -112,8 +114,11 @@ func (p *planPrinter) printText(result *plan.Result) error {
 	}
 
 	if unrefreshed := result.Trunk.Instances - result.Slice.Instances; result.Edits != nil && unrefreshed > 0 {
-		text.Printf("\nNot refreshed: %s of %s. Drift in those is not in this plan; `kl plan --full` looks for it.",
-			ui.Count(unrefreshed), ui.Plural(result.Trunk.Instances, "instance"))
+		advice := "Drift in those is not in this plan; `kl drift` looks for it."
+		if result.Coverage.Instances > 0 {
+			advice = describeChecks(result.Coverage) + " Run `kl drift` to look now."
+		}
+		text.Printf("\nNot refreshed: %s of %s. %s", ui.Count(unrefreshed), ui.Plural(result.Trunk.Instances, "instance"), advice)
 	}
 	return nil
 }

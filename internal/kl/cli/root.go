@@ -122,7 +122,7 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Change:", []*cobra.Command{a.newPlan(), a.newShow(), a.newApply(), a.newDestroy(), a.newImport(), a.newStatus(), a.newApplies(), a.newProvenance()}},
+		{"Change:", []*cobra.Command{a.newPlan(), a.newShow(), a.newApply(), a.newDestroy(), a.newImport(), a.newDrift(), a.newStatus(), a.newApplies(), a.newProvenance()}},
 		{"Inspect:", []*cobra.Command{a.newQuery(), a.newOutput(), a.newStates(), a.newVersions(), a.newDiff(), a.newBlame(), a.newGraph()}},
 		{"Repair:", []*cobra.Command{a.newRollback(), a.newRecover(), a.newState(), a.newForceUnlock(), a.newDoctor()}},
 		{"Stand in for the binary:", []*cobra.Command{newStandIn(engine.OpenTofu), newStandIn(engine.Terraform)}},

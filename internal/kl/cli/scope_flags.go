@@ -37,11 +37,8 @@ type scopeFlags struct {
 
 func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
-	f.set = flags
 
-	flags.StringArrayVarP(&f.options.Files, "file", "f", nil, "select a file or directory; may be repeated")
-	flags.StringArrayVar(&f.targets, "target", nil, "select a resource or module by address; may be repeated")
-	flags.StringVar(&f.options.ChangedSince, "changed-since", "", "select every file that this branch has changed since it left a git ref")
+	f.registerSelection(a, cmd)
 	flags.StringArrayVar(&f.replace, "replace", nil, "select an instance and replace it; may be repeated")
 	flags.BoolVar(&f.options.Destroy, "destroy", false, "destroy the selected resources and their dependents; with no selection, everything")
 	flags.BoolVar(&f.options.RefreshOnly, "refresh-only", false, "only bring the state up to date with the selected resources; with no selection, with all")
@@ -50,8 +47,6 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringSliceVar(&f.failOn, "fail-on", nil, "refuse a plan that has any of these reason `codes`, separated by commas; may be repeated")
 	flags.StringVarP(&f.options.Message, "message", "m", "", "say why, for the history (KL_MESSAGE)")
 	flags.BoolVar(&f.explain, "explain", false, "show what pulled each resource into the slice")
-
-	f.changedSince = flags.Lookup("changed-since")
 
 	f.registerVariables(flags)
 	flags.Bool("refresh", true, "check the slice's resources for drift")
@@ -64,9 +59,20 @@ func (f *scopeFlags) register(a *app, cmd *cobra.Command) {
 	flags.Bool("input", false, "")
 	_ = flags.MarkHidden("input")
 
-	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAddress)
 	_ = cmd.RegisterFlagCompletionFunc("replace", a.completeAddress)
 	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(reasonCodes(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *scopeFlags) registerSelection(a *app, cmd *cobra.Command) {
+	flags := cmd.Flags()
+	f.set = flags
+
+	flags.StringArrayVarP(&f.options.Files, "file", "f", nil, "select a file or directory; may be repeated")
+	flags.StringArrayVar(&f.targets, "target", nil, "select a resource or module by address; may be repeated")
+	flags.StringVar(&f.options.ChangedSince, "changed-since", "", "select every file that this branch has changed since it left a git ref")
+
+	f.changedSince = flags.Lookup("changed-since")
+	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAddress)
 }
 
 func (f *scopeFlags) registerVariables(flags *pflag.FlagSet) {

@@ -43,6 +43,10 @@ func (a *app) printStatus(name model.StateName, status api.Status) {
 		a.Printf("No lock, and no apply is running.")
 	}
 
+	if status.Drifted > 0 {
+		a.Printf("Drift was found in %s, which `kl drift --list` shows.", ui.Plural(status.Drifted, "instance"))
+	}
+
 	if len(status.Applies) > 0 {
 		a.Printf("\nRunning applies:")
 		a.printApplies(status.Applies)

@@ -20,7 +20,14 @@ import (
 type cutRunner struct {
 	Planner
 	work   *job
-	runner *runner.Runner
+	runner sliceRunner
+}
+
+// sliceRunner is what a cutRunner needs of a runner.Runner.
+type sliceRunner interface {
+	MirrorTop() (string, error)
+	ProvidersSeeRealDirectory() bool
+	PlanSlice(context.Context, runner.Slice) (*runner.Outcome, error)
 }
 
 // Plan implements rounds.Binary.

@@ -15,6 +15,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -50,9 +51,11 @@ func (r *Refusal) Error() string { return r.Because }
 type job struct {
 	Options
 	id       uuid.UUID
+	began    time.Time
 	analysis *Analysis
 	paths    seeds.Paths
 	evidence evidence
+	drift    api.Drift
 	found    seeds.Found
 	// fallback is set if it is already clear that only the trunk will do.
 	fallback *reason.Reason
@@ -106,8 +109,9 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 	// Neither question needs the configuration, so git and kld answer them while it is read.
 	early := p.askEarly(ctx, selected)
 	defer early.wait()
+	knownDrift := p.askForDrift(ctx, options)
 
-	work := &job{Options: options, id: uuid.New()}
+	work := &job{Options: options, id: uuid.New(), began: time.Now()}
 	work.analysis, err = p.analyse()
 	if err != nil {
 		return nil, err
@@ -123,6 +127,10 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+	work.drift, err = knownDrift()
+	if err != nil {
+		return nil, err
+	}
 
 	work.fallback = cmp.Or(options.fallback(), work.analysis.Fallback, work.evidence.fallback)
 	if !options.Selects() && work.evidence.Record == nil {
@@ -132,7 +140,14 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 		return work, nil
 	}
 
-	selection := seeds.Selection{Edits: !options.Selects(), InstalledModules: options.ChangedSince != "", Paths: paths, Targets: options.targets(), Destroy: options.Destroy}
+	selection := seeds.Selection{
+		Edits:            !options.Selects(),
+		Drift:            work.drift.Drift,
+		InstalledModules: options.ChangedSince != "",
+		Paths:            paths,
+		Targets:          options.targets(),
+		Destroy:          options.Destroy,
+	}
 	work.found, err = seeds.Find(selection, work.evidence.Evidence)
 	work.found.Notes = append(notes, work.found.Notes...)
 	work.fallback = cmp.Or(work.fallback, work.found.Fallback)
@@ -192,6 +207,7 @@ func (p Planner) finish(ctx context.Context, work *job, result *Result) error {
 	result.Claim.ID = work.id
 	result.Claim.Scope = work.describe()
 	result.Summary = result.summary()
+	result.Coverage = work.drift.Coverage
 
 	if result.Claim.Version == 0 {
 		result.Reasons = append(result.Reasons, newState(p.State.Name))

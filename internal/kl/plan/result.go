@@ -30,6 +30,8 @@ type Result struct {
 	Included []Explanation
 	// Edits is nil unless the record has chosen the scope. It then explains what was found to differ, and what that changes.
 	Edits []Explanation
+	// Coverage then says how old the checks for drift are.
+	Coverage model.Coverage
 
 	runner *runner.Runner
 	// outline is nil if the binary has given no JSON.

@@ -57,6 +57,7 @@ func (p Planner) planSlice(ctx context.Context, work *job, binary *runner.Runner
 	if result.Settlement != nil && !work.TextOnly {
 		result.ReadFiles = p.readFiles(work.analysis, last.Scope.Nodes())
 	}
+	result.Refresh = p.refreshOfSlice(work, last)
 	return result, nil, nil
 }
 

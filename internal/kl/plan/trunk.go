@@ -41,6 +41,7 @@ func (p Planner) planTrunk(ctx context.Context, work *job, binary *runner.Runner
 	result.Claim.Mode = model.Full
 	result.Settlement = settlement
 	result.ReadFiles = readFiles
+	result.Refresh = p.refreshOfTrunk(work, outcome.Plan)
 	result.EphemeralVariables = analysis.hasEphemeralVariables()
 
 	if head := status.Head; head != nil && head.Exists() {

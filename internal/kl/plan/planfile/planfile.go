@@ -54,6 +54,8 @@ type Manifest struct {
 	ReadFiles ReadFiles `json:"read_files,omitempty"`
 	// Declarations are the digests of what the plan changes, by which its apply can tell another checkout.
 	Declarations map[addr.Symbol]string `json:"declarations,omitempty"`
+	// Refresh is nil if the plan has checked nothing for drift.
+	Refresh *Refresh `json:"refresh,omitempty"`
 
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.

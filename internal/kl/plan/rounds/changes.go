@@ -50,6 +50,11 @@ func (k *knowledge) noteChanges(ctx context.Context, slice Slice, planned Planne
 		addUntypedAttributes(changes, refreshed)
 		changes = append(changes, refreshedChanges(stored, refreshed)...)
 	}
+	if k.OnlyNewData {
+		changes = slices.DeleteFunc(changes, func(change instanceChange) bool {
+			return change.kind != scope.Refreshed || change.address.Resource.Block().Mode() != addr.Data
+		})
+	}
 
 	wholeModules, err := k.wholeModules(ctx, slice, planned.Plan, changes)
 	if err != nil {

@@ -52,6 +52,8 @@ type Job struct {
 	LeftOut  []addr.Block
 	Reshaped []*refgraph.Node
 	Destroy  bool
+	// OnlyNewData lets the scope grow by nothing but the new results of data sources. Such a plan must not be applied.
+	OnlyNewData bool
 	// Lineage is given to the slice.
 	Lineage string
 }

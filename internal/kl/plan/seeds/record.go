@@ -34,6 +34,8 @@ type staleUnit struct {
 	why string
 	// hasOtherInputs is set if it reads other values than it did.
 	hasOtherInputs bool
+	// isOnlyRestless is set if its fingerprint is as recorded, and hasOnlyOtherFiles if it differs in files or states alone.
+	isOnlyRestless, hasOnlyOtherFiles bool
 }
 
 // CompareRecord finds the units that differ. recorded holds all entries
@@ -67,7 +69,7 @@ func CompareRecord(graph *refgraph.Graph, entries []fingerprint.Entry, recorded 
 		case !bytes.Equal(stored.Digest, entry.Digest[:]):
 			record.add(differenceOf(entry, stored))
 		case entry.Restless != "":
-			record.add(staleUnit{place: entry.Place, why: string(entry.Restless)})
+			record.add(staleUnit{place: entry.Place, why: string(entry.Restless), isOnlyRestless: true})
 		}
 	}
 
@@ -117,6 +119,7 @@ func differenceOf(present *fingerprint.Entry, stored model.Fingerprint) staleUni
 
 	difference := fingerprint.Compare(stored.Digest, present.Digest[:])
 	stale := staleUnit{place: place, hasOtherInputs: difference.Values || difference.Files}
+	stale.hasOnlyOtherFiles = difference == fingerprint.Difference{Files: true}
 
 	switch {
 	case difference.Text:

@@ -1,8 +1,8 @@
 // Package seeds turns a selection into the seeds of a scope, each with its cause.
 //
 // Each way of selecting is one source, in a file of its own: configuration files (declarations.go), variable files
-// (variables.go), other files (datafiles.go), targets (targets.go) and the record (record.go). Orphans and unfinished
-// applies follow from those. A new way of selecting is one more field of Selection, and one more step of Find.
+// (variables.go), other files (datafiles.go), targets (targets.go), the record (record.go) and drift (drift.go).
+// Orphans and unfinished applies follow from those. A new way of selecting is one more field of Selection, and one more step of Find.
 //
 // An edit to a value shows in no diff of its own, so the seeds of a selected local, variable, provider or
 // module argument include its readers, as far as the first resources on each path (readers.go).
@@ -27,7 +27,9 @@ import (
 // Selection is what the user asked for.
 type Selection struct {
 	// Edits selects whatever differs from the record, which must exist.
-	Edits   bool
+	Edits bool
+	// Drift is what checks have found.
+	Drift   []model.Finding
 	Paths   Paths
 	Targets []addr.Target
 	// InstalledModules selects what has changed in the modules that `init` fetches, which git does not see.
@@ -108,6 +110,7 @@ func Find(selection Selection, evidence Evidence) (Found, error) {
 	}
 
 	s.selectEdits()
+	s.selectDrift()
 	s.selectDeclarations()
 	s.selectFormer()
 	s.selectDangling()
