@@ -57,6 +57,9 @@ func measureAWS(ctx context.Context, o options, l *lab.Lab, into *results) error
 		if err := b.measureEdit(ctx, run+1); err != nil {
 			return fmt.Errorf("%s: %w", b.column, err)
 		}
+		if err := b.measureDrift(ctx); err != nil {
+			return fmt.Errorf("%s: %w", b.column, err)
+		}
 	}
 
 	for _, name := range b.names {

@@ -44,6 +44,7 @@ var scenes = []struct {
 	{name: hubScene, run: (*scene).measureHub},
 	{name: everythingScene, run: (*scene).measureEverything},
 	{name: chainScene, run: (*scene).measureChain},
+	{name: driftScene, run: (*scene).measureDriftMemory},
 }
 
 func sceneNames() (names []string) {

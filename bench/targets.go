@@ -21,6 +21,7 @@ func (r *results) judge() []verdict {
 	j.barePlans()
 	j.bystanders()
 	j.narrowPlans()
+	j.drift()
 	j.released()
 	return j.verdicts
 }
