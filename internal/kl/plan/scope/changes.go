@@ -75,6 +75,11 @@ func (c *closer) followChange(change blockChange, node *refgraph.Node) {
 
 	cause := &Cause{Subject: why.Subject, Relation: "changes, and " + why.Relation, From: why.From}
 
+	// A block has one cause, which may speak of another of its keys.
+	if first, isPlace := why.Subject.(refgraph.Place); isPlace && first.Node == node && !first.Keys.Overlaps(change.Keys) {
+		cause = &Cause{Subject: refgraph.Place{Node: node, Keys: change.Keys}, Relation: "changes, and is planned with", From: why}
+	}
+
 	if change.WholeModule != (addr.ModuleInstance{}) {
 		c.takeModuleInstance(change.WholeModule, why)
 	}
