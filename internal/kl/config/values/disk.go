@@ -38,8 +38,8 @@ func expandHome(name string) string {
 	return filepath.Join(home, name[1:])
 }
 
-// resolve returns the absolute path, with slashes, that the binary or a provider opens for a name.
-func (e *Evaluator) resolve(name string) string {
+// Resolve returns the absolute path, with slashes, that the binary or a provider opens for a name.
+func (e *Evaluator) Resolve(name string) string {
 	name = expandHome(name)
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(e.Dirs.Root, name)
@@ -51,7 +51,7 @@ func (e *Evaluator) resolve(name string) string {
 func (e *Evaluator) resolveForProvider(name string) string {
 	dir, file := path.Split(filepath.ToSlash(name))
 	if !strings.Contains(dir, "/../") {
-		return e.resolve(name)
+		return e.Resolve(name)
 	}
 
 	if !filepath.IsAbs(dir) {
@@ -59,9 +59,9 @@ func (e *Evaluator) resolveForProvider(name string) string {
 	}
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
-		return e.resolve(name)
+		return e.Resolve(name)
 	}
-	return e.resolve(filepath.Join(resolved, file))
+	return e.Resolve(filepath.Join(resolved, file))
 }
 
 func (e *Evaluator) abspath(texts []string) (cty.Value, error) {
@@ -90,12 +90,12 @@ func readText(file string) (string, error) {
 }
 
 func (e *Evaluator) file(texts []string) (cty.Value, error) {
-	text, err := readText(e.resolve(texts[0]))
+	text, err := readText(e.Resolve(texts[0]))
 	return cty.StringVal(text), err
 }
 
 func (e *Evaluator) fileExists(texts []string) (cty.Value, error) {
-	info, err := os.Stat(e.resolve(texts[0]))
+	info, err := os.Stat(e.Resolve(texts[0]))
 	if os.IsNotExist(err) {
 		return cty.False, nil
 	}
@@ -161,7 +161,7 @@ func (e *Evaluator) fileSet(texts []string) (cty.Value, error) {
 
 	var names []cty.Value
 	for _, match := range e.Glob(e.pattern(dir, texts[1])) {
-		name, err := filepath.Rel(e.resolve(dir), match)
+		name, err := filepath.Rel(e.Resolve(dir), match)
 		if err != nil {
 			return cty.NilVal, err
 		}
@@ -222,7 +222,7 @@ func (e *Evaluator) templateFile(args []cty.Value) (cty.Value, error) {
 	if !known {
 		return cty.NilVal, errCannotTell
 	}
-	template := e.template(e.resolve(name))
+	template := e.template(e.Resolve(name))
 	if template == nil {
 		return cty.NilVal, errCannotTell
 	}

@@ -222,7 +222,7 @@ func (f *effectFinder) noteCall(call *hclsyntax.FunctionCallExpr, scope *hcl.Eva
 		}
 
 	case known:
-		read.Path = f.evaluator.resolve(first)
+		read.Path = f.evaluator.Resolve(first)
 		if name == "templatefile" {
 			f.walkTemplate(f.evaluator.template(read.Path), args)
 		}

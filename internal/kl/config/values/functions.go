@@ -107,7 +107,12 @@ type sureError struct{ error }
 // fromLibrary wraps a function that is the binary's own. With an unknown argument, it may fail where the binary's does not.
 func fromLibrary(library function.Function) call {
 	return func(args []cty.Value) (cty.Value, error) {
-		result, err := library.Call(args)
+		converted, err := convertArguments(library, args)
+		if err != nil {
+			return cty.NilVal, err
+		}
+
+		result, err := library.Call(converted)
 		if err != nil && cty.TupleVal(args).IsWhollyKnown() {
 			err = sureError{err}
 		}
@@ -133,6 +138,29 @@ func withDoubt(body call) function.Function {
 			return result, err
 		},
 	})
+}
+
+// convertArguments gives each argument the type of its parameter, as HCL does before a call. ["a"] is no list until then.
+func convertArguments(library function.Function, args []cty.Value) ([]cty.Value, error) {
+	fixed := library.Params()
+	converted := make([]cty.Value, len(args))
+
+	for i, arg := range args {
+		parameter := library.VarParam()
+		if i < len(fixed) {
+			parameter = &fixed[i]
+		}
+		if parameter == nil {
+			return nil, errCannotTell
+		}
+
+		var err error
+		converted[i], err = convert.Convert(arg, parameter.Type)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return converted, nil
 }
 
 // onStrings makes a function of so many known strings. Its result is sensitive if any of them is.
