@@ -30,7 +30,10 @@ func Find(dir string) (repo Repo, found bool) {
 }
 
 func (r Repo) git(ctx context.Context, input string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs", "--no-optional-locks"}, args...)...)
+	// git hands the setting on when it asks a submodule for its status, which could otherwise leave out new files.
+	options := []string{"--literal-pathspecs", "--no-optional-locks", "-c", "status.showUntrackedFiles=normal"}
+
+	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	cmd.Dir = r.top
 	cmd.Stdin = strings.NewReader(input)
 

@@ -39,6 +39,10 @@ func (v *View) Sees(ctx context.Context, file string) (bool, error) {
 	}
 
 	// An edit in a submodule shows as one to the submodule, if that is itself visible.
+	// A submodule's own settings can hide those inside it, and no option outranks them.
+	if outer, _ := Find(filepath.Dir(repo.top)); outer != v.repo {
+		return false, nil
+	}
 	return v.Sees(ctx, repo.top)
 }
 
