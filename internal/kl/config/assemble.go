@@ -112,7 +112,7 @@ func (d *Decl) mergeItems(piece *Piece) {
 	for _, item := range piece.Items {
 		isEmptyList := item.Name == "depends_on" && len(item.Refs) == 0 || item.Name == "providers" && item.Facts == nil
 		merges := item.Name == "lifecycle" || item.Name == "dynamic"
-		if piece.file.Override && !merges && !isEmptyList {
+		if piece.file.Override && (d.Kind == Local || !merges && !isEmptyList) {
 			d.Items = slices.DeleteFunc(d.Items, func(old *Item) bool { return old.Name == item.Name })
 		}
 	}

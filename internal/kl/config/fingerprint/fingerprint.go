@@ -205,8 +205,8 @@ func (d *digester) addRemoteState(to *accumulator, node *refgraph.Node, where va
 
 	switch backend {
 	case "local":
-		// The file has been counted as a path that is given to a provider.
-		if _, known := values.StringIn(settings, "path"); known && node.Decl.Item("workspace") == nil {
+		if path, known := values.StringIn(settings, "path"); known && node.Decl.Item("workspace") == nil {
+			to.add(d.file(values.FileRead{Path: d.evaluator.Resolve(path)}))
 			return
 		}
 
