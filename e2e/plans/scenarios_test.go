@@ -1,6 +1,8 @@
 package plans
 
 import (
+	"flag"
+	"hash/crc32"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +17,8 @@ import (
 	"kld/internal/testkit/site"
 	"kld/pkg/model"
 )
+
+var bothBinaries = flag.Bool("both", false, "run each scenario with both binaries, not with one of them")
 
 // Every state holds some unrelated instances, and a slice must be smaller than they are.
 const (
@@ -61,13 +65,10 @@ func TestScenarios(t *testing.T) {
 	for _, path := range paths {
 		sc := readScenario(t, path)
 
-		binaries := site.Binaries
-		if sc.settings["only"] != nil {
-			binaries = sc.settings["only"]
-		}
+		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
 
-		for _, binary := range binaries {
-			t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+binary, func(t *testing.T) {
+		for _, binary := range sc.binaries(name) {
+			t.Run(name+"/"+binary, func(t *testing.T) {
 				t.Parallel()
 				s := site.New(t, binary)
 
@@ -79,6 +80,22 @@ func TestScenarios(t *testing.T) {
 		}
 	}
 }
+
+// binaries goes by the scenario's name, so that adding one does not give the others another binary.
+func (sc scenario) binaries(name string) []string {
+	switch {
+	case sc.settings["only"] != nil:
+		return sc.settings["only"]
+	case *bothBinaries:
+		return site.Binaries
+	}
+
+	turn := crc32.ChecksumIEEE([]byte(name)) % uint32(len(site.Binaries))
+	return []string{site.Binaries[turn]}
+}
+
+// isBare reports whether kl must find the edit by itself.
+func (sc scenario) isBare() bool { return sc.settings["select"] == nil }
 
 func (sc scenario) converge(s *site.Site) {
 	s.MustWrite("ballast.tf", ballast)
@@ -96,6 +113,11 @@ func (sc scenario) converge(s *site.Site) {
 	defer func() { s.Env = plainEnv }()
 
 	s.Converge(args...)
+	if sc.isBare() {
+		// It changes nothing, and writes the record.
+		s.MustKl(append([]string{"apply", "--auto-approve"}, args...)...)
+	}
+
 	for _, command := range sc.settings["before-edit"] {
 		s.MustIaC(strings.Fields(command)...)
 	}
@@ -156,7 +178,11 @@ func (sc scenario) checkApply(s *site.Site) {
 	pending := sc.settings["pending"]
 
 	before := s.Pull()
-	s.MustKl(append([]string{"apply", "--auto-approve", "--allow-outside"}, sc.klArgs()...)...)
+	apply := append([]string{"apply", "--auto-approve"}, sc.klArgs()...)
+	if !sc.isBare() {
+		apply = append(apply, "--allow-outside")
+	}
+	s.MustKl(apply...)
 	must.Equal(s.T, s.FullPlan(args...).Addresses(), slices.Sorted(slices.Values(pending)))
 
 	// requireBookkeeping runs a full apply, which must store the same results of checks.
