@@ -72,6 +72,7 @@ func TestReferencesAndTheirSteps(t *testing.T) {
 		`t.a[var.keys.first].id`:               "t.a/(var.keys/first)/id var.keys/first",
 		`t.a[lower(each.key)].id`:              "t.a/?/id each.key",
 		`t.a[count.index].id`:                  "t.a/?/id",
+		`lookup(var.a.b, each.key, 0).c`:       "var.a/b/(each.key)/?/c each.key",
 		`t.a[*].id`:                            "t.a/*/id/?",
 		`t.a.*.tags[0]`:                        "t.a/*/tags/?/#0",
 		`(t.a)[each.key]`:                      "t.a each.key",
@@ -94,7 +95,7 @@ func TestWhichItemsReferAndWhichReachNoState(t *testing.T) {
 		},
 		"lifecycle": {
 			text: "resource \"t\" \"a\" {\n lifecycle {\n ignore_changes = [tags.name]\n replace_triggered_by = [t.b.id]\n precondition { condition = var.ok }\n }\n}",
-			want: "t.b/id var.ok~",
+			want: "t.b/id var.ok",
 		},
 		"quoted depends_on": {text: `resource "t" "a" { depends_on = ["t.b"] }`, want: "t.b"},
 		"provider with key": {text: `resource "t" "a" { provider = t.by_region[var.region] }`, want: "var.region"},

@@ -27,7 +27,7 @@ func (d *digester) addFiles(to *accumulator, item *config.Item, node *refgraph.N
 
 	// All the instances of a count are one unit, and each may read another file.
 	contexts := []values.Context{where}
-	if node.Is(config.Resource) && where.Each == nil {
+	if node.Is(config.Resource) && where.Each == nil && item.Name != "for_each" {
 		contexts = where.ContextsOf(node, item)
 	}
 

@@ -153,6 +153,44 @@ func TestEachKeyHasItsOwnFingerprint(t *testing.T) {
 	})
 }
 
+// A map that holds an attribute of a resource has no known value, and counts by the tokens of the entry that is read.
+func TestEntriesWhoseValuesAreUnknown(t *testing.T) {
+	const entries = "locals { m = { a = { id = t.x.id }, b = { id = t.«x|y».id } } }\n"
+	forwarding := func(body string) configtest.Files {
+		return configtest.Files{"m/main.tf": "variable \"v\" {\n" + body + "\n}\n" + resource("v = var.v.a")}
+	}
+
+	checkEdits(t, map[string]edit{
+		"another entry":          {main: entries + resource("v = local.m.a.id")},
+		"its own entry":          {main: entries + resource(`v = lookup(local.m, "b", null)`), want: "t.a"},
+		"by key":                 {main: entries + resource("for_each = local.m\nv = each.value.id"), want: `t.a["b"]`},
+		"through an argument":    {main: entries + call("v = local.m"), files: forwarding("")},
+		"beside a computed key":  {main: resource("v = local.m.a") + "locals { m = { a = t.x.id, (t.x.name) = «1|2» } }", want: "t.a"},
+		"the later of two":       {main: resource("v = local.m.a") + "locals { m = { a = t.x.id, a = t.«x|y».id } }", want: "t.a"},
+		"an entry that forwards": {main: entries + resource("v = local.n.inner.id") + "locals { n = { inner = local.m.b } }", want: "t.a"},
+		"a file in an entry": {
+			main:  resource(`for_each = { a = [t.x.id, file("a")], b = [t.x.id, file("b")] }` + "\nv = each.value"),
+			files: configtest.Files{"a": "", "b": "«1|2»"},
+			want:  `t.a["b"]`,
+		},
+		"a new key beside a file": {
+			main:  resource(`for_each = { a = [t.x.id, file("a")]«|, b = []» }` + "\nv = each.value"),
+			files: configtest.Files{"a": ""},
+			want:  `t.a["b"]`,
+		},
+		"a default in place of null": {
+			main:  call("v = local.maybe") + "locals { maybe = t.x.settings }",
+			files: forwarding("nullable = false\ndefault = { a = «1|2» }"),
+			want:  "module.m.t.a",
+		},
+		"a type that makes the entries alike": {
+			main:  call("v = { a = t.x.size, b = «1|\"1\"» }"),
+			files: forwarding("type = map(any)"),
+			want:  "module.m.t.a",
+		},
+	})
+}
+
 // Whoever reads the record could test guesses against it.
 func TestOnlySecretsThatTheStateHoldsCount(t *testing.T) {
 	secret := func(flag string) string {

@@ -110,6 +110,10 @@ func (d *digester) sourceOf(to *accumulator, read reading, withSecrets bool) (*c
 		return nil, reading{}
 	}
 	to.add(d.ownItems(named, outsideEach, false))
+	if fallback := named.Decl.Item("default"); fallback != nil {
+		// It may take the place of an argument that turns out to be null.
+		to.addDigest(fallback.Digest)
+	}
 	return named.Argument, reading{node: named.Module.Call, where: instance.Caller}
 }
 

@@ -30,6 +30,8 @@ const calls = `[abs(-1.5), ceil(1.2), floor(-1.2), max(1, 3), min([2, 1]...), pa
 [tobool("true"), tonumber("1e3"), tostring(1.50), tostring(null), tolist([1, "a"]), tomap({ a = 1, b = true, c = "" }), toset(["b", "a", "b"])]
 [csvdecode("a,b\n1,2"), jsondecode("{\"a\": [1.0, null]}"), jsonencode({ a = "<&>" }), yamlencode({ a = [1, "2", "b\nc"] })]
 yamldecode("a: yes\nb: 010\nc: 2001-01-01\nd: ~\ne: &x {f: 1}\ng: {<<: *x}\n1: 0x10")
+[base64encode("ä"), base64decode("w6Q="), md5("ä"), sha1(""), sha256(1), nonsensitive(sensitive("a"))]
+[cidrsubnet("10.1.2.3/16", 8, 255), cidrsubnet("10.0.0.0/8", 0, 0), cidrsubnet("fd00::/56", 16, 162)]
 [try({}.a, [][0], "c"), can({}.a), can(1), core::upper("a")]
 [file("texts/a.txt"), fileexists("texts/a.txt"), fileexists("missing"), templatefile("greeting.tpl", { names = ["a", "b"] })]
 [fileset("texts", "*"), fileset(".", "texts/**"), fileset("texts/deep", "../*.{txt,md}"), fileset("missing", "*"), fileset("./texts/", "?.txt")]

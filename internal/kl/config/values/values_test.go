@@ -217,7 +217,7 @@ func TestWhichFilesAreRead(t *testing.T) {
 		`text = [for name in fileset("texts", "*.txt") : file("x/${name}")]`:    "fileset:texts/*.txt file:x/a.txt",
 		`text = [for name in terraform_data.r.id : file("x/${name}/k.pem")]`:    "file:?k.pem",
 		`text = file(trimspace(file("texts/a.txt")))`:                           "file:one file:texts/a.txt",
-		`text = file(md5("a"))`:                                                 "file:?",
+		`text = file(uuidv5("dns", "a"))`:                                       "file:?",
 		`text = templatestring("$${file(name)}", { name = "a" })`:               "file:a,template",
 		"count = 2\ntext = file(\"${count.index}.txt\")":                        "file:0.txt file:1.txt",
 		"dynamic \"b\" {\nfor_each = [\"a\"]\ncontent { t = file(b.value) }\n}": "file:a",
