@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,6 +18,8 @@ const MaxKeys = 1000
 type keySet struct {
 	all  bool
 	some map[string]bool
+	// overflowed says that all are in play because more than MaxKeys were.
+	overflowed bool
 }
 
 func (k *keySet) isEmpty() bool { return !k.all && len(k.some) == 0 }
@@ -132,6 +135,7 @@ func (c *closer) demandKey(node *refgraph.Node, key string, cause *Cause) {
 	}
 
 	if !c.canNarrow(node) || len(set.some) >= MaxKeys {
+		set.overflowed = len(set.some) >= MaxKeys
 		c.demandAll(node, cause)
 		return
 	}
@@ -208,6 +212,8 @@ func (c *closer) noteWholeBlocks(seeds []Seed) {
 			why := "something else in the plan needs them"
 			if !c.canNarrow(node) {
 				why = "its keys are not known before a plan"
+			} else if c.keys[node].overflowed {
+				why = fmt.Sprintf("more than %d of them are in the plan", MaxKeys)
 			}
 			c.note(reason.WholeBlock, node, "", "%s is planned with all its keys, since %s", node, why)
 		}
