@@ -32,6 +32,7 @@ const calls = `[abs(-1.5), ceil(1.2), floor(-1.2), max(1, 3), min([2, 1]...), pa
 yamldecode("a: yes\nb: 010\nc: 2001-01-01\nd: ~\ne: &x {f: 1}\ng: {<<: *x}\n1: 0x10")
 [base64encode("ä"), base64decode("w6Q="), md5("ä"), sha1(""), sha256(1), nonsensitive(sensitive("a"))]
 [cidrsubnet("10.1.2.3/16", 8, 255), cidrsubnet("10.0.0.0/8", 0, 0), cidrsubnet("fd00::/56", 16, 162)]
+[try(tonumber("a"), 1), try(file("missing"), 2), try(regex("x", "a"), 3), try(replace(null, "a", "b"), 4), can(lower(1)), can(sort(["a"]))]
 [try({}.a, [][0], "c"), can({}.a), can(1), core::upper("a")]
 [file("texts/a.txt"), fileexists("texts/a.txt"), fileexists("missing"), templatefile("greeting.tpl", { names = ["a", "b"] })]
 [fileset("texts", "*"), fileset(".", "texts/**"), fileset("texts/deep", "../*.{txt,md}"), fileset("missing", "*"), fileset("./texts/", "?.txt")]

@@ -101,6 +101,8 @@ func TestWhatIsInDoubtIsUnknown(t *testing.T) {
 		`try({}.missing, "fallback")`:              `"fallback"`,
 		`join("/", ["a", 1])`:                      `"a/1"`,
 		`join("/", ["a", var.secret])`:             `sensitive "a/s"`,
+		`try(file("missing"), "fallback")`:         `"fallback"`,
+		`try(join("/", ["a"]), "fallback")`:        `"a"`,
 		`upper(var.secret)`:                        `sensitive "S"`,
 		`replace("a", "a", var.secret)`:            `sensitive "s"`,
 		`lookup({ s = 1 }, var.secret, 2)`:         `sensitive 1`,
@@ -114,7 +116,6 @@ func TestWhatIsInDoubtIsUnknown(t *testing.T) {
 		`try(terraform_data.r.id, "fallback")`:    unknown,
 		`try(cidrhost("10.0.0.0/8", 1), "other")`: unknown,
 		`can(provider::t::f())`:                   unknown,
-		`try(file("missing"), "fallback")`:        unknown,
 		`templatefile("greeting.tpl", {})`:        unknown,
 		`templatefile("itself.tpl", {})`:          unknown,
 	} {
@@ -212,6 +213,7 @@ func spellRead(read values.FileRead, root string) string {
 func TestWhichFilesAreRead(t *testing.T) {
 	for body, want := range map[string]string{
 		`text = true ? file("a") : filemd5("b/../c")`:                           "file:a filemd5:c",
+		`text = file(join("/", ["a", "b"]))`:                                    "file:a/b",
 		`text = try(file("a"), file("b"))`:                                      "file:a file:b",
 		`text = [for name in ["a", "b"] : file(name)]`:                          "file:a file:b",
 		`text = [for name in fileset("texts", "*.txt") : file("x/${name}")]`:    "fileset:texts/*.txt file:x/a.txt",
