@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -28,7 +29,13 @@ func (a *app) newDestroy() *cobra.Command {
 	for _, name := range []string{"destroy", "replace", "refresh-only"} {
 		_ = cmd.Flags().MarkHidden(name)
 	}
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return cmd.Flags().Set("destroy", "true") }
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		// It may hold a -target, and to ignore that would destroy everything.
+		if strings.TrimSpace(os.Getenv("TF_CLI_ARGS_destroy")) != "" {
+			return errors.New("kl does not read TF_CLI_ARGS_destroy; unset it, and give kl its options")
+		}
+		return cmd.Flags().Set("destroy", "true")
+	}
 	return cmd
 }
 

@@ -15,6 +15,7 @@ import (
 // Kind says what kl does with a call.
 type Kind int
 
+// The kinds of call.
 const (
 	// HandOver leaves the call to the binary.
 	HandOver Kind = iota
