@@ -17,7 +17,21 @@ import (
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
 	"kld/internal/token"
+	"kld/pkg/addr"
 )
+
+// serveFormat starts a daemon on the database of one format, and checks that nothing in it is damaged.
+func serveFormat(t *testing.T, dir string) *lab.Daemon {
+	compressed := must.Get(os.ReadFile(filepath.Join(dir, "database.sql.gz")))(t)
+	dump := must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(compressed)))(t)))(t)
+	database := labtest.Database(t)
+	must.OK(t, lab.Exec(database, string(dump)))
+
+	daemon := labtest.Daemon(t, database)
+	check := lab.Command{Path: daemon.Path, Args: []string{"check"}, Env: daemon.Env}
+	must.Hold(t, must.Get(check.Output(t.Context()))(t), " states checked, 0 damaged")
+	return daemon
+}
 
 // Each format's database holds the sample states as the versions of "samples", and "app" with one apply and a kept save.
 func TestEveryReleasedFormatOpens(t *testing.T) {
@@ -25,15 +39,12 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 	formats := must.Get(filepath.Glob(labtest.Testdata("formats/*")))(t)
 	must.Equal(t, len(formats) > 0, true)
 	for _, dir := range formats {
-		read := func(name string) []byte { return must.Get(os.ReadFile(filepath.Join(dir, name)))(t) }
-		database := labtest.Database(t)
-		must.OK(t, lab.Exec(database, string(must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(read("database.sql.gz"))))(t)))(t))))
-		daemon := labtest.Daemon(t, database)
-		must.Hold(t, must.Get(lab.Command{Path: daemon.Path, Args: []string{"check"}, Env: daemon.Env}.Output(t.Context()))(t), "2 states checked, 0 damaged")
+		daemon := serveFormat(t, dir)
+		member := strings.TrimSpace(string(must.Get(os.ReadFile(filepath.Join(dir, "token")))(t)))
 
 		var last []byte
 		for i, sample := range must.Get(filepath.Glob(labtest.Testdata("states/*.tfstate")))(t) {
-			status, reply, err := daemon.Request(strings.TrimSpace(string(read("token"))), http.MethodGet, fmt.Sprint(lab.StatePath("samples"), "/versions/", i+1), nil)
+			status, reply, err := daemon.Request(member, http.MethodGet, fmt.Sprint(lab.StatePath("samples"), "/versions/", i+1), nil)
 			must.OK(t, err)
 			last = labtest.Parse(t, must.Get(os.ReadFile(sample))(t)).Bytes()
 			must.Equal(t, status, http.StatusOK)
@@ -52,4 +63,25 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		must.Get(state.BeginApply(t.Context(), api.BeginApply{Claim: saved.Claim, TokenHash: token.Hash("test")}))(t)
 		must.Hold(t, string(must.Get(daemon.Call(http.MethodGet, app+"/applies/"+saved.Claim.ID.String()+"/state", nil))(t)), `"input":{"value":1,`)
 	}
+}
+
+// Format 2 also holds "notes", whose three keys were created and then moved. After that one was edited, and another has drifted.
+func TestFormat2KeepsRecordKeysSourcesAndDrift(t *testing.T) {
+	t.Parallel()
+	notes := serveFormat(t, labtest.Testdata("formats/2")).State("notes")
+
+	record := must.Get(notes.CompareRecord(t.Context(), api.RecordRequest{Scheme: 1}))(t)
+	must.Equal(t, record.Exists, true)
+
+	edit := must.Get(notes.Applies(t.Context(), 0))(t).Applies[0]
+	must.Equal(t, edit.Source.Message, "Edit one note")
+	must.Equal(t, string(labtest.JSON(edit.Keys)), `[{"of":"local_file.note","keys":["a"]}]`)
+
+	moved := must.Get(addr.ParseInstance(`local_file.note["c"]`))(t)
+	trail := must.Get(notes.Trail(t.Context(), moved, 0))(t)
+	must.Hold(t, string(labtest.JSON(trail)), `local_file.old[\"c\"]`)
+
+	findings := must.Get(notes.Drift(t.Context()))(t).Drift
+	must.Equal(t, len(findings), 1)
+	must.Equal(t, findings[0].Address.String(), `local_file.note["b"]`)
 }
