@@ -25,8 +25,6 @@ type scopeFlags struct {
 	failOn   []string
 	explain  bool
 	markdown bool
-	// changedSince tells an empty value from none.
-	changedSince *pflag.Flag
 
 	// binaryOptions are the options that the binaries have too, in the order in which they were typed.
 	// The invocation merges them with TF_CLI_ARGS*.
@@ -71,7 +69,6 @@ func (f *scopeFlags) registerSelection(a *app, cmd *cobra.Command) {
 	flags.StringArrayVar(&f.targets, "target", nil, "select a resource or module by address; may be repeated")
 	flags.StringVar(&f.options.ChangedSince, "changed-since", "", "select every file that this branch has changed since it left a git ref")
 
-	f.changedSince = flags.Lookup("changed-since")
 	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAddress)
 }
 
@@ -120,7 +117,8 @@ func (p passedOn) Set(text string) error {
 
 // selects reports whether any flag says what to plan.
 func (f *scopeFlags) selects() bool {
-	return len(f.options.Files)+len(f.targets)+len(f.replace) > 0 || f.options.ChangedSince != "" || f.options.Destroy || f.options.RefreshOnly || f.options.Full
+	options := f.options
+	return options.Selects() || len(f.targets)+len(f.replace) > 0 || options.Destroy || options.RefreshOnly || options.Full
 }
 
 // planOptions returns what to plan. Further arguments are files, as a shell leaves them after `-f *.tf`.
@@ -149,8 +147,6 @@ func (f *scopeFlags) planOptions(moreFiles []string) (options plan.Options, err 
 		// An unset shell variable must never widen a plan to everything.
 		return plan.Options{}, errors.New("nothing is selected by an empty -f; name a file")
 	case f.set.Changed("changed-since") && options.ChangedSince == "":
-		return plan.Options{}, errors.New("nothing is selected by an empty --changed-since; name a git ref")
-	case f.changedSince.Changed && options.ChangedSince == "":
 		return plan.Options{}, errors.New("nothing is selected by an empty --changed-since; name a git ref")
 	case options.RefreshOnly && (options.Destroy || len(options.Replace) > 0):
 		return plan.Options{}, errors.New("-refresh-only excludes -destroy and -replace")
