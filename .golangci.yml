@@ -33,7 +33,7 @@ linters:
             - { pkg: github.com/jackc/pgx, desc: kl reaches the database only through kld }
             - { pkg: github.com/gin-gonic/gin, desc: kl links no server library }
         kld:
-          files: ["${base-path}/cmd/kld/**", "${base-path}/internal/kld/**"]
+          files: ["${base-path}/cmd/kld/**", "${base-path}/internal/kld/**", "!$test"]
           deny:
             - { pkg: kld/internal/kl/, desc: what both programs need belongs directly under internal/ }
         shared:

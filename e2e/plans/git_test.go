@@ -49,3 +49,18 @@ func TestChangedSinceSelectsAVariableFileThatGitIgnores(t *testing.T) {
 	must.Equal(t, plan.Slice.Instances, 1)
 	requireReason(s, plan, reason.UnseenByGit)
 }
+
+func TestChangedSinceSelectsAnIgnoredFileThatIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := site.New(t, "tofu")
+	s.MustWrite("sized.tf", `resource "terraform_data" "sized" { input = try(file("size.local"), "default") }`)
+	s.MustWrite("size.local", "large")
+	withHub(s)
+	commitAll(s, "*.local")
+
+	must.OK(t, os.Remove(filepath.Join(s.Dir, "size.local")))
+	plan := s.KlPlan("--changed-since", "HEAD")
+
+	must.Equal(t, plan.Changes().Addresses(), []string{"terraform_data.sized"})
+	requireReason(s, plan, reason.UnseenByGit)
+}

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +54,13 @@ func (s *selection) unseenByGit(ctx context.Context, analysis *Analysis) ([]stri
 	var unseen []string
 
 	for _, input := range s.inputsOf(analysis) {
+		// A file that git ignores may have been deleted unseen. Any other that is missing is either in the diff, or never was.
+		info, err := os.Stat(input)
+		mayBeDeleted := errors.Is(err, fs.ErrNotExist) && input != s.workspace.Abs(config.LockFile) && view.Ignores(ctx, input)
+		if !mayBeDeleted && (err != nil || !info.Mode().IsRegular()) {
+			continue
+		}
+
 		seen, err := view.Sees(ctx, input)
 		if err != nil {
 			return nil, err
@@ -69,7 +78,7 @@ func (s *selection) unseenByGit(ctx context.Context, analysis *Analysis) ([]stri
 	return unseen, nil
 }
 
-// inputsOf returns, sorted and absolute, the existing files that a configuration is known to be made from.
+// inputsOf returns, sorted and absolute, the files that a configuration is known to be made from. Some may not exist.
 func (s *selection) inputsOf(analysis *Analysis) []string {
 	names := []string{config.LockFile}
 	for _, source := range analysis.sources() {
@@ -92,10 +101,7 @@ func (s *selection) inputsOf(analysis *Analysis) []string {
 	}
 
 	slices.Sort(inputs)
-	return slices.DeleteFunc(slices.Compact(inputs), func(input string) bool {
-		info, err := os.Stat(input)
-		return err != nil || !info.Mode().IsRegular() || s.isInstalled(input)
-	})
+	return slices.DeleteFunc(slices.Compact(inputs), s.isInstalled)
 }
 
 // readsOf returns the reads of some declarations that can change a plan.

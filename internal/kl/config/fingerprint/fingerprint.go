@@ -123,7 +123,7 @@ func (d *digester) entry(node *refgraph.Node, where values.Context) Entry {
 		d.restRoom = rest.pending
 	}()
 
-	// The address is mixed in so that nobody can tell that two units read the same value.
+	// The address is mixed in so that nobody can tell that two units read the same value or file.
 	place := refgraph.Place{Node: node, Keys: where.KeysOf(node)}
 	rest.addText(d.salt)
 	rest.addText(node.Module.Path.String())
@@ -133,8 +133,14 @@ func (d *digester) entry(node *refgraph.Node, where values.Context) Entry {
 	d.addUnit(&text, &rest, node, where)
 	outside := rest.total()
 
+	// Most units read no file, and for those one digest does.
+	files := d.salted(outside.files)
+	if outside.files != (config.Digest{}) {
+		files = config.DigestOf(append([]byte(place.String()), files[:]...))
+	}
+
 	entry := Entry{Place: place, Restless: outside.restless}
-	for i, part := range [...]config.Digest{text.total().values, outside.values, d.salted(outside.files), d.salted(outside.tools)} {
+	for i, part := range [...]config.Digest{text.total().values, outside.values, files, d.salted(outside.tools)} {
 		copy(entry.Digest[i*partSize:], part[:partSize])
 	}
 	return entry

@@ -68,3 +68,16 @@ func (v *View) visibleIn(ctx context.Context, repo Repo) (map[string]bool, error
 	v.listed[repo] = visible
 	return visible, nil
 }
+
+// Ignores reports whether git would ignore a file of that name, which need not exist.
+// It says no where git cannot tell, as beyond a link.
+func (v *View) Ignores(ctx context.Context, file string) bool {
+	repo, inCheckout := Find(filepath.Dir(file))
+	if !inCheckout {
+		return false
+	}
+
+	// The command takes names as they are, and refuses the option that says so.
+	_, err := repo.git(ctx, "", "--no-literal-pathspecs", "check-ignore", "--quiet", "--", file)
+	return err == nil
+}

@@ -64,7 +64,11 @@ type Cause struct {
 // Chain spells out a cause, one link on each line.
 func (c *Cause) Chain() (links []string) {
 	for ; c.From != nil; c = c.From {
-		links = append(links, fmt.Sprintf("%s %s %s", c.Subject, c.Relation, c.From.Subject))
+		// A provider that is handed down to a module has the same name in both.
+		subject, source := c.Subject.String(), c.From.Subject.String()
+		if subject != source {
+			links = append(links, fmt.Sprintf("%s %s %s", subject, c.Relation, source))
+		}
 	}
 	return append(links, fmt.Sprintf("%s %s", c.Subject, c.Relation))
 }
