@@ -75,7 +75,7 @@ const (
 // measureDriftMemory checks the same number of instances in a small estate and in a large one.
 func (s *scene) measureDriftMemory() error {
 	fewBlocks := s.scaled(largestPlanned / driftEstateRatio / driftBlockSize)
-	limit := s.scaled(40) * driftBlockSize
+	limit := s.scaled(20) * driftBlockSize
 
 	for _, blocks := range []int{fewBlocks, fewBlocks * driftEstateRatio} {
 		w, err := s.installNullResources(blocks)
@@ -150,6 +150,10 @@ func (s *scene) peakOfDrift(w *lab.Workspace, limit int) (int64, error) {
 	for !kl.Exited() && s.ctx.Err() == nil && time.Now().Before(deadline) {
 		peak = max(peak, kl.PeakMemory())
 		time.Sleep(10 * time.Millisecond)
+	}
+
+	if !kl.Exited() {
+		return 0, fmt.Errorf("kl drift has not ended within -limit, which is %s", s.limit)
 	}
 	return peak, requireCleanCheck(kl.Said(), limit)
 }
