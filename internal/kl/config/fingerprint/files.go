@@ -102,7 +102,7 @@ func (d *digester) contentOf(read values.FileRead) (config.Digest, error) {
 		// Most of what might be a path is none.
 		return config.Digest{}, nil
 	case err != nil:
-		return absent, nil
+		return absent, nil //nolint:nilerr // that a file cannot be read is part of the fingerprint
 	case read.Function == "fileexists":
 		return present, nil
 	case info.Mode().IsRegular():

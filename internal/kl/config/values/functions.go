@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
@@ -78,6 +79,9 @@ func (e *Evaluator) builtIns() map[string]function.Function {
 	}
 	for name, library := range shared {
 		calls[name] = fromLibrary(library)
+	}
+	for _, name := range []string{"tolist", "toset"} {
+		calls[name] = onList(calls[name])
 	}
 
 	functions := map[string]function.Function{"try": tryfunc.TryFunc, "can": tryfunc.CanFunc}
@@ -154,6 +158,10 @@ func convertArguments(library function.Function, args []cty.Value) ([]cty.Value,
 			return nil, errCannotTell
 		}
 
+		if parameter.Type.IsListType() || parameter.Type.IsSetType() {
+			arg = asList(arg)
+		}
+
 		var err error
 		converted[i], err = convert.Convert(arg, parameter.Type)
 		if err != nil {
@@ -161,6 +169,31 @@ func convertArguments(library function.Function, args []cty.Value) ([]cty.Value,
 		}
 	}
 	return converted, nil
+}
+
+// asList returns a tuple whose elements all have one type as a list, and anything else as it is.
+// The library would come to the same list, but only after comparing each element's type with every other's.
+func asList(value cty.Value) cty.Value {
+	if !value.Type().IsTupleType() || !value.IsKnown() || value.IsNull() || value.IsMarked() {
+		return value
+	}
+
+	kinds := value.Type().TupleElementTypes()
+	if len(kinds) == 0 || kinds[0].HasDynamicTypes() || slices.ContainsFunc(kinds, func(kind cty.Type) bool { return !kind.Equals(kinds[0]) }) {
+		return value
+	}
+	return cty.ListVal(value.AsValueSlice())
+}
+
+// onList gives a function its arguments by asList.
+func onList(body call) call {
+	return func(args []cty.Value) (cty.Value, error) {
+		lists := make([]cty.Value, len(args))
+		for i, arg := range args {
+			lists[i] = asList(arg)
+		}
+		return body(lists)
+	}
 }
 
 // onStrings makes a function of so many known strings. Its result is sensitive if any of them is.
