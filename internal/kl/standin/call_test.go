@@ -33,24 +33,24 @@ func TestWhatIsKept(t *testing.T) {
 		"show -json sub/kl.tfplan":                                ShowSaved,
 		"show -plan=sub/kl.tfplan":                                ShowSaved,
 
-		"":                              HandOver,
-		"init":                          HandOver,
-		"destroy":                       HandOver,
-		"show":                          HandOver,
-		"plan -help":                    HandOver,
-		"plan -target a.b":              HandOver,
-		"plan -destroy":                 HandOver,
-		"plan -refresh-only":            HandOver,
-		"plan -of-a-later-version":      HandOver,
-		"plan -auto-approve":            HandOver,
-		"plan -replace=module.m":        HandOver,
-		"plan -var":                     HandOver,
-		"plan -var-file=" + os.DevNull:  HandOver,
-		"plan sub/kl.tfplan":            HandOver,
-		"apply -json":                   HandOver,
-		"apply -lock=false":             HandOver,
-		"apply prod.tfvars":             HandOver,
-		"apply sub/kl.tfplan -no-color": HandOver,
+		"":                             HandOver,
+		"init":                         HandOver,
+		"destroy":                      HandOver,
+		"show":                         HandOver,
+		"plan -help":                   HandOver,
+		"plan -target a.b":             HandOver,
+		"plan -destroy":                HandOver,
+		"plan -refresh-only":           HandOver,
+		"plan -of-a-later-version":     HandOver,
+		"plan -auto-approve":           HandOver,
+		"plan -replace=module.m":       HandOver,
+		"plan -var":                    HandOver,
+		"plan -var-file=" + os.DevNull: HandOver,
+		"plan sub/kl.tfplan":           HandOver,
+		"apply -json":                  HandOver,
+		"apply -lock=false":            HandOver,
+		"apply prod.tfvars":            HandOver,
+		"apply sub/kl.tfplan -json":    HandOver,
 	} {
 		if got := Parse(strings.Fields(line)).Kind; got != want {
 			t.Errorf("%q: got kind %d, want %d", line, got, want)
@@ -65,6 +65,18 @@ func TestOptionsInTheEnvironmentCount(t *testing.T) {
 
 	must.Equal(t, Parse([]string{"plan"}).Obstacle, "-target")
 	must.Equal(t, Parse([]string{"apply", "-var", "a=1"}), Call{Kind: Apply, Options: []string{"-var=a=1"}, NoColor: true})
+}
+
+func TestViewOptionsMayFollowThePlan(t *testing.T) {
+	inDirectoryWithPlan(t)
+
+	got := Parse(strings.Fields("apply -input=false sub/kl.tfplan -no-color -consolidate-warnings=false"))
+	must.Equal(t, got, Call{
+		Kind:     ApplySaved,
+		PlanFile: "sub/kl.tfplan",
+		Options:  []string{"-input=false", "-no-color", "-consolidate-warnings=false"},
+		NoColor:  true,
+	})
 }
 
 func TestTheNameChoosesTheBinary(t *testing.T) {

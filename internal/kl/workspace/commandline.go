@@ -28,12 +28,18 @@ func SplitCommandLine(command Command, args []string) (options []Option, operand
 	}
 	end = min(end, len(args))
 
-	operands = args[end:]
-	if len(operands) > 0 && operands[0] == "--" {
-		operands = operands[1:]
+	typed := slices.Clone(args[:end])
+	for i, word := range args[end:] {
+		switch {
+		case i == 0 && word == "--":
+		case isViewOption(word):
+			typed = append(typed, word)
+		default:
+			operands = append(operands, word)
+		}
 	}
 
-	found, err := optionsFor(command, args[:end])
+	found, err := optionsFor(command, typed)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -41,4 +47,11 @@ func SplitCommandLine(command Command, args []string) (options []Option, operand
 		options = append(options, Option{Name: given.name, Value: given.value, Word: given.String(), InEnvironment: given.variable != ""})
 	}
 	return options, operands, nil
+}
+
+// isViewOption is true of the options that the binaries pick out wherever they stand, even after a plan's file.
+func isViewOption(word string) bool {
+	name, _, _ := strings.Cut(word, "=")
+	return slices.Contains([]string{"-no-color", "-compact-warnings", "-concise"}, word) ||
+		slices.Contains([]string{"-consolidate-warnings", "-consolidate-errors", "-deprecation"}, name)
 }
