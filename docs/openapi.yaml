@@ -539,7 +539,7 @@ components:
     to: {name: to, in: query, schema: {type: string}, description: "A version or a time; by default the head"}
     deleted: {name: deleted, in: query, schema: {type: string}, description: "true to list deleted states too"}
     stateQuery: {name: state, in: query, schema: {type: string}, description: "A state's name"}
-    actor: {name: actor, in: query, schema: {type: string}, description: "An actor, with or without its kind, as member:alice or alice"}
+    actor: {name: actor, in: query, schema: {type: string}, description: "An actor, with or without its kind, as member:oncall-1 or oncall-1"}
     since: {name: since, in: query, schema: {type: string}, description: "The earliest time, in RFC 3339"}
     target: {name: target, in: query, schema: {type: string}, description: "The address of a module, a resource or an instance"}
     action: {name: action, in: query, schema: {type: string}, description: "The start of an action"}

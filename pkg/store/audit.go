@@ -28,7 +28,7 @@ func (s *Store) AuditRead(ctx context.Context, actor string, state model.StateNa
 // AuditFilter narrows the audit trail. Empty fields match everything, and Action matches as a prefix.
 type AuditFilter struct {
 	Environment, State string
-	// Actor matches with or without its kind: "alice" finds "member:alice".
+	// Actor matches with or without its kind: "oncall-1" finds "member:oncall-1".
 	Actor  string
 	Action string
 	// Since leaves out what happened earlier.

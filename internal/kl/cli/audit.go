@@ -52,7 +52,7 @@ func (a *app) newAudit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit",
 		Short:   "Show who wrote, read, repaired or changed access, newest first",
-		Example: "  kl audit --env prod --action lock.break\n  kl audit --state prod/network --actor alice --since 7d",
+		Example: "  kl audit --env prod --action lock.break\n  kl audit --state prod/network --actor oncall-1 --since 7d",
 		Args:    cobra.ExactArgs(0),
 		RunE: a.onServer(func(ctx context.Context, c server, _ []string) error {
 			trail, err := a.fetchAudit(ctx, c, o)

@@ -95,11 +95,11 @@ func TestModulesThatInitHasNotInstalled(t *testing.T) {
 }
 
 func TestALinkedFileKnowsWhatItLeadsThrough(t *testing.T) {
-	root := configtest.Files{"../shared/real.tf": "locals { a = 1 }"}.Write(t)
-	must.OK(t, os.Symlink("real.tf", filepath.Join(root, "../shared/current.tf")))
-	must.OK(t, os.Symlink("../shared/current.tf", filepath.Join(root, "linked.tf")))
+	root := configtest.Files{"../library/real.tf": "locals { a = 1 }"}.Write(t)
+	must.OK(t, os.Symlink("real.tf", filepath.Join(root, "../library/current.tf")))
+	must.OK(t, os.Symlink("../library/current.tf", filepath.Join(root, "linked.tf")))
 
-	must.Equal(t, rootOf(t, configtest.LoaderFor(t, root, nil)).Files[0].Targets, []string{"../shared/current.tf", "../shared/real.tf"})
+	must.Equal(t, rootOf(t, configtest.LoaderFor(t, root, nil)).Files[0].Targets, []string{"../library/current.tf", "../library/real.tf"})
 }
 
 func TestAFileThatIsEditedDuringAPlanIsNotCut(t *testing.T) {
