@@ -14,6 +14,8 @@ workflows:
         - env:
             name: KL_FAIL_ON
             value: new-state,stale-checkout,other-variable-files,checkout-differs
+        # Left out silently, a comment's -target or -destroy would give another plan than was asked for.
+        - run: test -z "${COMMENT_ARGS:-}" || { echo "This workflow takes no arguments in a comment."; exit 1; }
         # Atlantis clones one commit. With the history, kl can tell a revert from a branch that is out of date.
         - run: git fetch --quiet --depth=2147483647 origin
         - run:
