@@ -15,8 +15,8 @@ import (
 )
 
 // diffLines returns a change in the style of a patch: a heading, and a line for each value that differs.
-// show gets the text of each value. The lines are not yet escaped.
-func (c change) diffLines(hidden secrets, show func(string) string) []string {
+// With cutLong, long values are cut. The lines are not yet escaped.
+func (c change) diffLines(hidden secrets, cutLong bool) []string {
 	heading := fmt.Sprintf("@@ %s %s", c.action, c.address())
 	if len(c.notes) > 0 {
 		heading += " (" + strings.Join(c.notes, "; ") + ")"
@@ -30,9 +30,14 @@ func (c change) diffLines(hidden secrets, show func(string) string) []string {
 
 	for _, value := range c.valueChanges() {
 		isSecret := value.Sensitive || hidden.occurIn(value.Before) || hidden.occurIn(value.After)
-		before := show(valueText(value.Before, isSecret))
-		after := show(valueText(value.After, isSecret))
-		path := show(hidden.embedded.Replace(value.Path))
+		before := valueText(value.Before, isSecret)
+		after := valueText(value.After, isSecret)
+		path := hidden.embedded.Replace(value.Path)
+
+		if cutLong {
+			before, after = clipToDifference(before, after)
+			path = clip(path)
+		}
 
 		var line string
 		switch {

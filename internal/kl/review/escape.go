@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"kld/internal/ui"
 )
@@ -43,6 +44,29 @@ func clip(text string) string {
 
 	kept := strings.ToValidUTF8(text[:maxText], "")
 	return fmt.Sprintf("%s… (%s cut)", kept, ui.Plural(len(text)-len(kept), "byte"))
+}
+
+// leadIn is how many bytes are shown ahead of a difference deep inside a long value.
+const leadIn = 80
+
+// clipToDifference cuts the two sides of a change so that their first difference shows.
+// Cut only at their ends, two versions of a long policy would look the same.
+func clipToDifference(before, after string) (string, string) {
+	same := 0
+	for same < min(len(before), len(after)) && before[same] == after[same] {
+		same++
+	}
+	if max(len(before), len(after)) <= maxText || same <= 2*leadIn {
+		return clip(before), clip(after)
+	}
+
+	start := same - leadIn
+	for !utf8.RuneStart(before[start]) {
+		start++
+	}
+
+	notice := fmt.Sprintf("(%s cut) …", ui.Plural(start, "equal byte"))
+	return notice + clip(before[start:]), notice + clip(after[start:])
 }
 
 var unsafeInLink = regexp.MustCompile(`[^A-Za-z0-9:/?#@&=+%._~-]`)

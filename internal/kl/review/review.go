@@ -53,12 +53,11 @@ func Diff(saved planfile.Saved) ([]byte, error) {
 	}
 
 	hidden := secretsIn(saved.Report.JSON)
-	whole := func(text string) string { return text }
 
 	var text []byte
 	for _, planned := range changes {
 		text = append(text, '\n')
-		for _, line := range planned.diffLines(hidden, whole) {
+		for _, line := range planned.diffLines(hidden, false) {
 			text = fmt.Appendln(text, ui.Escape(line))
 		}
 	}
@@ -192,7 +191,7 @@ func (c *comment) addDiff(changes []change, hidden secrets) {
 
 	shown := 0
 	for _, planned := range changes {
-		lines := planned.diffLines(hidden, clip)
+		lines := planned.diffLines(hidden, true)
 		if !c.addDiffLines(lines) {
 			break
 		}

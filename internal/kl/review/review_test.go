@@ -87,6 +87,26 @@ func TestSecretsAndTheirCopiesAreMasked(t *testing.T) {
 	}
 }
 
+func TestCopiesAreMaskedHoweverTheyAreQuoted(t *testing.T) {
+	saved := planOf(`"prior_state":{"values":{"root_module":{"child_modules":[{"resources":[
+		{"values":{"a":"hush\"<&","b":"prefix","c":"prefix-hush"},"sensitive_values":{"a":true,"b":true,"c":true}}]}]}}},`,
+		`copies "actions":["create"],"after":{"plain":"visible","read":"hush\"<&","m":{"hush\"<&":1,"prefix-hush":2},
+			"json":"{\"x\":\"hush\\\"\\u003c\\u0026\"}","url":"x?y=hush%22%3C%26"}`)
+
+	comment := must.Get(Markdown(saved))(t)
+	must.Hold(t, comment, `+ plain = "visible"`, `+ m["(sensitive)"] = 1`)
+	if strings.Contains(comment, "hush") {
+		t.Errorf("a secret shows in:\n%s", comment)
+	}
+}
+
+func TestACutValueStillShowsWhatChanges(t *testing.T) {
+	policy := func(effect string) string { return strings.Repeat("é", 500) + effect + strings.Repeat("x", 1000) }
+	saved := planOf("", fmt.Sprintf(`a "actions":["update"],"before":{"policy":%q},"after":{"policy":%q}`, policy("Deny"), policy("Allow")))
+
+	must.Hold(t, must.Get(Markdown(saved))(t), "! policy = (921 equal bytes cut) …é", "éDenyx", "éAllowx")
+}
+
 func TestALargePlanIsCutAndSaysSo(t *testing.T) {
 	var changes []string
 	for i := range 2000 {

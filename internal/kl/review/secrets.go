@@ -1,7 +1,10 @@
 package review
 
 import (
+	"cmp"
 	"encoding/json"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,14 +44,47 @@ func secretsIn(document []byte) secrets {
 		})
 	}
 
-	var pairs []string
-	for secret := range found.exact {
+	// What a data source has returned is only here.
+	found.addModule(gjson.GetBytes(document, "prior_state.values.root_module"))
+
+	found.embedded = maskerOf(found.exact)
+	return found
+}
+
+// addModule adds the sensitive values in a module of a state's JSON, and in those that it calls.
+func (s secrets) addModule(module gjson.Result) {
+	for _, resource := range module.Get("resources").Array() {
+		s.addMarked(resource.Get("values"), resource.Get("sensitive_values"))
+	}
+	for _, child := range module.Get("child_modules").Array() {
+		s.addModule(child)
+	}
+}
+
+// maskerOf masks secrets inside longer text.
+func maskerOf(exact map[string]bool) *strings.Replacer {
+	var texts []string
+	for secret := range exact {
 		if len(secret) >= minEmbeddedLength {
-			pairs = append(pairs, secret, masked)
+			texts = append(texts, spellingsOf(secret)...)
 		}
 	}
-	found.embedded = strings.NewReplacer(pairs...)
-	return found
+
+	// The first match wins, so a secret that begins a longer one would leave the rest of that showing.
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+
+	var pairs []string
+	for _, text := range slices.Compact(texts) {
+		pairs = append(pairs, text, masked)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// spellingsOf returns a secret as it is, and as the key in a path, jsonencode and urlencode write it.
+func spellingsOf(secret string) []string {
+	withoutQuotes := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+	return []string{secret, withoutQuotes(strconv.Quote(secret)), withoutQuotes(quoteJSON(secret)), url.QueryEscape(secret)}
 }
 
 // addMarked adds the parts of a value for which marks, which has the value's shape, holds true.
