@@ -98,6 +98,27 @@ func TestShortRunsCoverAForEachKeyByKey(t *testing.T) {
 	must.Equal(t, look(s, "--list").code, 0)
 }
 
+func TestAReadThatIsPutOffClearsNoFinding(t *testing.T) {
+	t.Parallel()
+	text := func(content string) string {
+		return file("above", content) + file("reader", "data.local_file.in.content") + `data "local_file" "in" {
+  filename   = "in"
+  depends_on = [local_file.above]
+}`
+	}
+
+	s := site.New(t, "tofu")
+	s.MustWrite("in", "old")
+	applied(s, text(`"one"`))
+
+	s.MustWrite("in", "new")
+	must.Equal(t, look(s).findings(), []string{"update data.local_file.in"})
+
+	s.MustWrite("main.tf", text(`"two"`))
+	must.Equal(t, look(s).code, 0)
+	must.Equal(t, look(s, "--list").findings(), []string{"update data.local_file.in"})
+}
+
 func TestNewResultsAreFindingsAndEditsAreNot(t *testing.T) {
 	t.Parallel()
 	other := applied(site.New(t, "tofu"), `output "image" { value = "one" }`)

@@ -16,9 +16,11 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	tfjson "github.com/hashicorp/terraform-json"
 	"golang.org/x/sync/errgroup"
 
 	"kld/internal/kl/client"
+	"kld/internal/kl/engine"
 	"kld/internal/kl/plan"
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -167,7 +169,7 @@ func (r *run) check(ctx context.Context, inspector *plan.Inspector, batch []*ite
 
 	// What the batch needs has been refreshed too.
 	covered := r.queue.coveredBy(last.Scope)
-	report.Checked = partsOf(covered)
+	report.Checked, report.Failed = splitOffUnread(partsOf(covered), last.Plan, report.Findings)
 	report.Age = time.Since(began).Seconds()
 
 	// An interrupt must not lose a slice that has been planned.
@@ -180,6 +182,32 @@ func (r *run) check(ctx context.Context, inspector *plan.Inspector, batch []*ite
 		return errors.New("the slice has left it out; this is a defect of kl, so please report it")
 	}
 	return nil
+}
+
+// splitOffUnread separates the data sources whose read a plan puts off until its apply, because something above them changes.
+// The plan shows nothing of those, so they must keep their findings and the time of their last check.
+func splitOffUnread(parts []addr.Instance, planned *engine.Plan, findings []model.Finding) (read, unread []addr.Instance) {
+	isUnread := map[addr.Instance]bool{}
+	for _, change := range planned.Changes {
+		// One inside a check block is read by the plan, and listed because the apply reads it again.
+		if change.Does(tfjson.ActionRead) && change.Reason != "read_because_check_nested" {
+			isUnread[model.PartOf(change.Address)] = true
+		}
+	}
+
+	// Another index of a count may have a finding, and kld takes those only for the parts that were checked.
+	for _, finding := range findings {
+		delete(isUnread, model.PartOf(finding.Address))
+	}
+
+	for _, part := range parts {
+		if isUnread[part] {
+			unread = append(unread, part)
+		} else {
+			read = append(read, part)
+		}
+	}
+	return read, unread
 }
 
 func (r *run) result() Result {
