@@ -89,7 +89,7 @@ func TestShortRunsCoverAForEachKeyByKey(t *testing.T) {
 	must.Hold(t, s.MustKl("status"), "Drift was found in 2 instances")
 
 	// A plan that does not refresh is no check.
-	s.MustKl("apply", "-refresh=false", "--auto-approve")
+	must.Hold(t, s.MustKl("apply", "-refresh=false", "--auto-approve"), "Not refreshed: 4 of 4 instances")
 	must.Equal(t, len(look(s, "--list").Drift), 2)
 
 	s.Env = s.Env[:len(s.Env)-1]

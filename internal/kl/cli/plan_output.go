@@ -113,7 +113,11 @@ func (p *planPrinter) printText(result *plan.Result) error {
 		}
 	}
 
-	if unrefreshed := result.Trunk.Instances - result.Slice.Instances; result.Edits != nil && unrefreshed > 0 {
+	unrefreshed := result.Trunk.Instances - result.Slice.Instances
+	if slices.Contains(result.Claim.Scope, "-refresh=false") {
+		unrefreshed = result.Trunk.Instances
+	}
+	if result.Edits != nil && unrefreshed > 0 {
 		advice := "Drift in those is not in this plan; `kl drift` looks for it."
 		if result.Coverage.Instances > 0 {
 			advice = describeChecks(result.Coverage) + " Run `kl drift` to look now."

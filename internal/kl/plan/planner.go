@@ -206,6 +206,9 @@ func (p Planner) finish(ctx context.Context, work *job, result *Result) error {
 	result.State = p.State.Name
 	result.Claim.ID = work.id
 	result.Claim.Scope = work.describe()
+	if !p.refreshes() {
+		result.Claim.Scope = append(result.Claim.Scope, "-refresh=false")
+	}
 	result.Summary = result.summary()
 	result.Coverage = work.drift.Coverage
 
