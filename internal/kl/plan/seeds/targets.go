@@ -23,7 +23,7 @@ func (s *sower) selectTarget(target addr.Target) error {
 	const relation = "is a target"
 
 	node := s.graph.At(target)
-	if node == nil && !s.Stored.Opaque && !slices.ContainsFunc(s.Stored.Orphans, target.Covers) {
+	if node == nil && !s.Stored.Opaque && !s.namesOrphan(target) {
 		return fmt.Errorf("%s is neither in the configuration nor in the state; `kl query resources` lists the addresses", target)
 	}
 
@@ -56,6 +56,14 @@ func (s *sower) selectTarget(target addr.Target) error {
 		s.follow(place, because(place, relation), scope.Reached, editedAsRecorded)
 	}
 	return nil
+}
+
+// namesOrphan reports whether a target covers an orphan, at its stored address or at one to which it is to move.
+func (s *sower) namesOrphan(target addr.Target) bool {
+	return slices.ContainsFunc(s.Stored.Orphans, func(orphan addr.Block) bool {
+		aliases, _ := s.Pending.Aliases(orphan, refgraph.Onward)
+		return target.Covers(orphan) || slices.ContainsFunc(aliases, target.Covers)
+	})
 }
 
 // canNarrowTo reports whether a cut can leave out the siblings of each key in a target.
