@@ -38,6 +38,9 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/config
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/engine/providerhost/schema
 
+# golangci-lint's cache names files by their full path but is keyed by their content. Were it shared, one checkout
+# would get the findings of another, and could not see the comments that waive them.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.lint-cache
 lint:
 	@scripts/tools.sh lint
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -61,4 +64,4 @@ dist:
 	scripts/dist.sh $(VERSION)
 
 clean:
-	rm -rf bin dist bench-results
+	rm -rf bin dist bench-results .lint-cache
