@@ -47,10 +47,13 @@ func Testdata(name string) string {
 // Postgres is shared by the tests that do not crash it.
 var Postgres = sync.OnceValues(func() (*lab.Postgres, error) { return Lab.StartPostgres("fsync=off") })
 
-// Database returns the URL of an empty database.
+// Database returns the URL of an empty database. It publishes all its tables, as a managed one does during
+// an upgrade, so any test that changes a table without a replica identity fails.
 func Database(t must.T) string {
 	t.Helper()
-	return must.Get(must.Get(Postgres())(t).NewDatabase())(t)
+	url := must.Get(must.Get(Postgres())(t).NewDatabase())(t)
+	must.OK(t, lab.Exec(url, `CREATE PUBLICATION all_tables FOR ALL TABLES`))
+	return url
 }
 
 // Store opens a store on a database for the length of a test.
