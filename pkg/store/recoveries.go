@@ -39,7 +39,22 @@ func keepRefused(ctx context.Context, tx pgx.Tx, state model.Snapshot, file *sta
 	return &extended, nil
 }
 
-// insertRecovery stores a file and returns its id. The binaries retry a refused save, so a file
+// upsertRecovery puts a file on the list, also if it was once merged, dismissed or superseded. It gives the
+// id, and whether the file was on the list before: the subquery does not see what the statement writes.
+//
+// An upload names no lock, and must not make the row forget the one that tells where its writer started.
+const upsertRecovery = `
+	INSERT INTO kld.recoveries AS r (id, state_id, apply_id, lock_id, actor, reason, digest, instances, serial)
+	VALUES (@id, @state_id, @apply_id, @lock_id, @actor, @reason, @digest, @instances, @serial)
+	ON CONFLICT (state_id, digest) DO UPDATE SET
+		settled_at = NULL,
+		created_at = excluded.created_at,
+		lock_id = coalesce(nullif(excluded.lock_id, ''), r.lock_id),
+		actor = CASE WHEN r.settled_at IS NULL AND excluded.lock_id = '' THEN r.actor ELSE excluded.actor END,
+		reason = CASE WHEN r.settled_at IS NULL AND excluded.lock_id = '' THEN r.reason ELSE excluded.reason END
+	RETURNING id, EXISTS (SELECT FROM kld.recoveries WHERE state_id = @state_id AND digest = @digest AND settled_at IS NULL)`
+
+// insertRecovery lists a file as kept, and returns its id. The binaries retry a refused save, so a file
 // that is there already is not stored again.
 func insertRecovery(ctx context.Context, q querier, state model.Snapshot, file *statefile.File, about model.Recovery) (uuid.UUID, error) {
 	hash := sha256.New()
@@ -47,34 +62,30 @@ func insertRecovery(ctx context.Context, q querier, state model.Snapshot, file *
 		return uuid.Nil, err
 	}
 
-	// The update changes nothing. Unlike DO NOTHING, it makes RETURNING give the id of the existing row.
+	var (
+		id        uuid.UUID
+		wasListed bool
+	)
 	newID := uuid.New()
-	var id uuid.UUID
-	err := q.QueryRow(ctx, `
-		INSERT INTO kld.recoveries (id, state_id, apply_id, lock_id, actor, reason, digest, instances, serial)
-		VALUES (@id, @state_id, @apply_id, @lock_id, @actor, @reason, @digest, @instances, @serial)
-		ON CONFLICT (state_id, digest) DO UPDATE SET digest = excluded.digest
-		RETURNING id`,
-		pgx.StrictNamedArgs{
-			"id":        newID,
-			"state_id":  state.StateID,
-			"apply_id":  about.Apply,
-			"lock_id":   about.LockID,
-			"actor":     about.Actor,
-			"reason":    about.Reason,
-			"digest":    hash.Sum(nil),
-			"instances": file.Size().Instances,
-			"serial":    file.Header.Serial,
-		}).Scan(&id)
-	if err != nil {
-		return uuid.Nil, err
-	}
-	if id != newID {
-		return id, nil
+	err := q.QueryRow(ctx, upsertRecovery, pgx.StrictNamedArgs{
+		"id":        newID,
+		"state_id":  state.StateID,
+		"apply_id":  about.Apply,
+		"lock_id":   about.LockID,
+		"actor":     about.Actor,
+		"reason":    about.Reason,
+		"digest":    hash.Sum(nil),
+		"instances": file.Size().Instances,
+		"serial":    file.Header.Serial,
+	}).Scan(&id, &wasListed)
+	if err != nil || wasListed {
+		return id, err
 	}
 
-	if err := writeBlob(ctx, q, id, file); err != nil {
-		return uuid.Nil, err
+	if id == newID {
+		if err := writeBlob(ctx, q, id, file); err != nil {
+			return uuid.Nil, err
+		}
 	}
 	if _, err := q.Exec(ctx, supersedeRecoveries, state.StateID, about.Apply, about.LockID, file.Header.Serial); err != nil {
 		return uuid.Nil, err
@@ -109,7 +120,7 @@ func (s *Store) Keep(ctx context.Context, name model.StateName, file *statefile.
 type Kept struct {
 	model.Recovery
 	File *statefile.File
-	// Base is the last version that its writer is known to have seen, or 0.
+	// Base is the last version that its writer is known to have seen. It is 0 if there is none, or that one was pruned.
 	Base int64
 	// Writes and Reads are the reservations of its apply, if it is a slice.
 	Writes, Reads slice.Selection
@@ -159,11 +170,14 @@ func readKept(ctx context.Context, q querier, name model.StateName, id uuid.UUID
 	if err != nil {
 		return Kept{}, err
 	}
-	kept.Base = lastVersion(apply)
 	kept.Writes = reserved.writes
 	kept.Reads = reserved.reads
 	kept.Keys = reserved.keys
-	return kept, nil
+
+	// Only a save that is on the list keeps its base from being pruned, and this one may have come later.
+	base, err := findSnapshot(ctx, q, name, `v.version = $3`, lastVersion(apply))
+	kept.Base = base.Number
+	return kept, err
 }
 
 // lastVersionUnderLock is the newest version that the former holder of a lock has written or
@@ -178,7 +192,7 @@ func lastVersionUnderLock(ctx context.Context, q querier, stateID int64, lockID 
 	return version, err
 }
 
-// Dismiss takes a recovery off the list. Its file stays until the state is pruned.
+// Dismiss takes a recovery off the list, until its file is sent again. The file stays until the state is pruned.
 func (s *Store) Dismiss(ctx context.Context, name model.StateName, id uuid.UUID, actor string) error {
 	return s.change(ctx, name, func(ctx context.Context, tx pgx.Tx, state model.Snapshot) error {
 		if err := settleRecovery(ctx, tx, state, id); err != nil {

@@ -72,6 +72,13 @@ func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUI
 	}
 
 	result := save{Kept: kept, started: &statefile.File{}, saved: kept.File}
+
+	// The other keys were never in the slice, so that they are missing from the save does not delete them.
+	var writable slice.Selection
+	if result.isSlice() {
+		writable = writablePart(kept)
+		result.saved = savedPart(kept, writable)
+	}
 	if kept.Base == 0 {
 		return result, nil
 	}
@@ -86,9 +93,6 @@ func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUI
 		return result, err
 	}
 
-	// The other keys were never in the slice, so that they are missing from the save does not delete them.
-	writable := writablePart(kept)
-	result.saved = savedPart(kept, writable)
 	result.started, err = s.Store.ReadPartByKeys(ctx, base, writable, kept.Keys)
 	return result, err
 }
