@@ -405,6 +405,15 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Name"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    delete:
+      summary: Delete an empty environment, with its grants and tokens
+      description: The answer is 409 while any of its states has a version, a lock, a running apply or a kept save.
+      x-least-caller: operator
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/environments/{environment}/states:
     parameters: [{$ref: "#/components/parameters/environment"}]
     get:

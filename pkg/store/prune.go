@@ -121,17 +121,26 @@ func (s *Store) Purge(ctx context.Context, name model.StateName, apply bool, act
 		if err := removal.deleteVersionsBelow(ctx, tx, state.StateID, state.Number+1, `from_version < $2`); err != nil {
 			return err
 		}
-		if err := removal.deleteRecoveries(ctx, tx, `state_id = $1`, state.StateID); err != nil {
+		if err := removal.deleteRemains(ctx, tx, state.StateID); err != nil {
 			return err
-		}
-		for _, statement := range purgeStatements {
-			if _, err := tx.Exec(ctx, statement, state.StateID); err != nil {
-				return err
-			}
 		}
 
 		return audit(ctx, tx, actor, "state.purge", name, fmt.Sprintf("%d versions", removal.Versions))
 	})
+}
+
+// deleteRemains deletes a state that has no version, with all else that belongs to it.
+func (r *Removal) deleteRemains(ctx context.Context, tx pgx.Tx, stateID int64) error {
+	if err := r.deleteRecoveries(ctx, tx, `state_id = $1`, stateID); err != nil {
+		return err
+	}
+
+	for _, statement := range purgeStatements {
+		if _, err := tx.Exec(ctx, statement, stateID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // remove is change, for deleting history. It makes a dry run exact by doing the work and rolling it back.

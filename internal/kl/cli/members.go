@@ -32,7 +32,18 @@ func (a *app) newEnv() *cobra.Command {
 		}),
 	}
 
-	return parent("env", "Manage environments", list, create)
+	remove := &cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete an empty environment, with its grants and automation tokens",
+		Example: "  kl env delete preview",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
+			err := c.DeleteEnvironment(ctx, args[0])
+			return a.confirm(err, "Deleted the environment %s, with its grants and automation tokens.", args[0])
+		}),
+	}
+
+	return parent("env", "Manage environments", list, create, remove)
 }
 
 func (a *app) newMember() *cobra.Command {

@@ -40,6 +40,11 @@ func (c *Client) CreateEnvironment(ctx context.Context, name string) error {
 	return errorOf(change[none](ctx, c, http.MethodPost, "/v1/environments", api.Name{Name: name}))
 }
 
+// DeleteEnvironment removes an empty environment.
+func (c *Client) DeleteEnvironment(ctx context.Context, name string) error {
+	return errorOf(change[none](ctx, c, http.MethodDelete, "/v1/environments/"+url.PathEscape(name), none{}))
+}
+
 // States lists the states of an environment.
 func (c *Client) States(ctx context.Context, environment string, withDeleted bool) (api.States, error) {
 	query := url.Values{"deleted": {strconv.FormatBool(withDeleted)}}

@@ -33,7 +33,7 @@ var leastCaller = map[string]string{
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
 	"admin":    "DELETE S, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
-	"operator": "POST /v1/environments, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",
+	"operator": "POST /v1/environments, DELETE E, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",
 }
 
 var ranks = []string{"anyone", "elsewhere", "view", "read", "write", "admin", "operator"}

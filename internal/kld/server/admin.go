@@ -35,6 +35,10 @@ func (s *Server) createEnvironment(r *request) error {
 	return createNamed(r, "environment", s.store.CreateEnvironment)
 }
 
+func (s *Server) deleteEnvironment(r *request) error {
+	return r.done(s.store.DeleteEnvironment(r.ctx, r.state.Environment, r.caller.Actor))
+}
+
 func (s *Server) listEnvironments(r *request) error {
 	fetch := func(after string, limit int) ([]model.Named, error) {
 		return s.store.Environments(r.ctx, access.VisibleEnvironments(r.caller), after, limit)

@@ -93,6 +93,7 @@ func (s *Server) routes() []route {
 		{get, "/v1/whoami", access.SignedIn, s.whoami},
 		{get, "/v1/environments", access.SignedIn, s.listEnvironments},
 		{post, "/v1/environments", access.Operator, s.createEnvironment},
+		{remove, environment, access.Operator, s.deleteEnvironment},
 		{get, environment + "/states", access.View, s.listStates},
 		{get, environment + "/resources", access.View, s.searchResources},
 		{get, environment + "/audit", access.Admin, s.audit},
