@@ -63,6 +63,8 @@ type Caller struct {
 	Roles map[string]Role `json:"roles,omitempty"`
 	// Apply is the id of the only apply that an apply token reaches.
 	Apply string `json:"-"`
+	// State is that of the apply.
+	State StateName `json:"-"`
 	// Revoked is set on an apply token whose maker has since lost access.
 	Revoked bool `json:"-"`
 }

@@ -89,12 +89,13 @@ func (s *Store) AuthenticateApply(ctx context.Context, hash []byte) (caller mode
 		Actor       string
 		TokenID     string
 		Environment string
+		Name        string
 	}
 
 	caller.Kind = model.ApplyToken
 	err = s.quickly(ctx, func(ctx context.Context) error {
 		apply, err := one[applyRow](ctx, s.pool, `
-			SELECT a.id::text, a.actor, a.token_id, s.environment
+			SELECT a.id::text, a.actor, a.token_id, s.environment, s.name
 			FROM kld.applies a
 			JOIN kld.states s ON s.id = a.state_id
 			WHERE a.secret_hash = $1
@@ -110,6 +111,7 @@ func (s *Store) AuthenticateApply(ctx context.Context, hash []byte) (caller mode
 
 		found = true
 		caller.Apply = apply.ID
+		caller.State = model.StateName{Environment: apply.Environment, Name: apply.Name}
 		caller.Actor = apply.Actor
 		caller.TokenID = apply.TokenID
 		if apply.TokenID == "" {

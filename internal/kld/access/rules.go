@@ -83,7 +83,18 @@ func (r Rule) allowApply(caller model.Caller, apply string) error {
 	if admitted && caller.Apply == apply {
 		return nil
 	}
-	return forbidden("the token of an apply reaches only its own slice")
+	return errNotOwnSlice
+}
+
+var errNotOwnSlice = forbidden("the token of an apply reaches only its own slice")
+
+// RequireOwnState refuses the token of an apply on the path of any other state, where the
+// answer would tell what exists. Every other caller is bound to an environment by its role.
+func RequireOwnState(caller model.Caller, state model.StateName) error {
+	if caller.Kind == model.ApplyToken && caller.State != state {
+		return errNotOwnSlice
+	}
+	return nil
 }
 
 func forbidden(format string, args ...any) error {

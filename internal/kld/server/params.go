@@ -2,13 +2,16 @@ package server
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gin-gonic/gin"
 	"github.com/google/uuid"
 
+	"kld/internal/kld/access"
 	"kld/pkg/addr"
 	"kld/pkg/model"
 	"kld/pkg/slice"
@@ -16,6 +19,36 @@ import (
 
 func badParam(format string, args ...any) error {
 	return model.Errorf(model.Invalid, "invalid_parameter", format, args...)
+}
+
+// repeatableParams may be in a query more than once. Of any other, a handler would see only the first value.
+var repeatableParams = []string{"attribute"}
+
+// checkTarget checks the path and the query of a request, before its handler reads them.
+func checkTarget(c *gin.Context) error {
+	state := model.StateName{Environment: c.Param("environment"), Name: c.Param("state")}
+
+	return cmp.Or(
+		access.RequireOwnState(callerOf(c), state),
+		checkPathNames(c.Params),
+		checkQuery(c.Request.URL.RawQuery),
+	)
+}
+
+// checkQuery refuses a query of which a part would be dropped, since that part may be a filter or a lock's ID.
+// Its errors quote no value, which could be one of a state.
+func checkQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return badParam("the query string is not valid (%v); in a value, write ';' as %%3B and '%%' as %%25", err)
+	}
+
+	for name, values := range query {
+		if len(values) > 1 && !slices.Contains(repeatableParams, name) {
+			return badParam("the parameter %.60q is given %d times, and takes one value", name, len(values))
+		}
+	}
+	return nil
 }
 
 // requireFilters refuses any other parameter of a list, since ignoring a mistyped filter would list too much.

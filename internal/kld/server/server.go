@@ -165,7 +165,7 @@ func (s *Server) guard(c *gin.Context) {
 // handle adapts a handler to gin.
 func (s *Server) handle(serve func(*request) error) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		if err := checkPathNames(c.Params); err != nil {
+		if err := checkTarget(c); err != nil {
 			s.fail(c, err)
 			return
 		}
