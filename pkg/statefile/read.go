@@ -18,17 +18,20 @@ type Limits struct {
 	Depth int
 	// Objects is the number of resources, instances, outputs and check results together: 5,000,000 by default.
 	Objects int
+	// Provider is the bytes in the address of a provider configuration: 4,096 by default.
+	Provider int
 	// Buffering, if set, is told how much of a single value has been read so far, and may refuse it.
 	// A value must be whole in memory, and takes up to six times its size while it is parsed.
 	Buffering func(bytes int64) error
 }
 
 // Widest accepts whatever any server can be set to accept.
-var Widest = Limits{Depth: 9000, Objects: math.MaxInt32}
+var Widest = Limits{Depth: 9000, Objects: math.MaxInt32, Provider: math.MaxInt32}
 
 const (
-	defaultDepth   = 1000
-	defaultObjects = 5_000_000
+	defaultDepth    = 1000
+	defaultObjects  = 5_000_000
+	defaultProvider = 4096
 	// These two keep every name within what PostgreSQL can index.
 	maxName    = 1000
 	maxDeposed = 64
@@ -60,6 +63,9 @@ func Read(r io.Reader, limits Limits) (*File, error) {
 	}
 	if limits.Objects == 0 {
 		limits.Objects = defaultObjects
+	}
+	if limits.Provider == 0 {
+		limits.Provider = defaultProvider
 	}
 
 	// Names are checked for duplicates where they carry structure; attributes are not worth the time.

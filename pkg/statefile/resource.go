@@ -35,8 +35,11 @@ func (r *reader) readResource() error {
 	if err != nil {
 		return fmt.Errorf("resource %d of the state: %w", len(r.file.Resources)+1, err)
 	}
+	if err := checkProvider(view(header).Get("provider"), r.limits.Provider); err != nil {
+		return fmt.Errorf("%s: %w", address, err)
+	}
 	for i := range objects {
-		objects[i], err = ParseObject(objects[i].Body)
+		objects[i], err = parseObject(objects[i].Body, r.limits.Provider)
 		if err != nil {
 			return fmt.Errorf("%s: %w", address, err)
 		}
@@ -84,7 +87,9 @@ func addressOf(header []byte) (addr.Resource, error) {
 }
 
 // ParseObject reads the keys of an instance object, which must be valid, compact JSON.
-func ParseObject(body []byte) (object Object, err error) {
+func ParseObject(body []byte) (object Object, err error) { return parseObject(body, Widest.Provider) }
+
+func parseObject(body []byte, maxProvider int) (object Object, err error) {
 	object.Body = body
 	view(body).ForEach(func(key, value gjson.Result) bool {
 		switch {
@@ -97,6 +102,8 @@ func ParseObject(body []byte) (object Object, err error) {
 			if problem != nil {
 				err = errors.New(`"index_key" must be a string or a whole number`)
 			}
+		case key.Str == "provider":
+			err = checkProvider(value, maxProvider)
 		case key.Str == "deposed":
 			object.Deposed = value.Str
 			if value.Type != gjson.String || len(value.Str) > maxDeposed || !printable(value.Str) {
@@ -106,4 +113,11 @@ func ParseObject(body []byte) (object Object, err error) {
 		return err == nil
 	})
 	return object, err
+}
+
+func checkProvider(provider gjson.Result, limit int) error {
+	if len(provider.Str) > limit {
+		return fmt.Errorf("the name of its provider has %d bytes, and the limit is %d", len(provider.Str), limit)
+	}
+	return nil
 }

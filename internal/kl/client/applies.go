@@ -16,7 +16,7 @@ import (
 
 // BeginApply takes the reservations of a plan. They last for the lease, unless they are renewed.
 func (s State) BeginApply(ctx context.Context, begin api.BeginApply) (lease time.Duration, err error) {
-	reply, err := post[api.Lease](ctx, s.Client, s.path("applies"), begin)
+	reply, err := post[api.Lease](ctx, s.Client, s.path("applies"), begin.Shortened())
 	if err == nil && len(begin.Keys) > 0 && !reply.Narrowed {
 		err = errKeysIgnored
 	}

@@ -54,8 +54,8 @@ func (s State) ReportPlan(ctx context.Context, report api.PlanReport) {
 
 // RecordOrigins tells kld which files declare what, in requests of a moderate size.
 func (s State) RecordOrigins(ctx context.Context, provenance model.Provenance) error {
-	unsent := provenance.Origins
-	batch := provenance
+	batch := api.ShortenedProvenance(provenance)
+	unsent := batch.Origins
 
 	for len(unsent) > 0 || len(batch.Forget) > 0 {
 		// The files of one symbol would replace each other unless they travel together.

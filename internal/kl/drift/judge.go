@@ -6,6 +6,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"kld/internal/api"
 	"kld/internal/kl/config"
 	"kld/internal/kl/config/fingerprint"
 	"kld/internal/kl/config/refgraph"
@@ -50,7 +51,7 @@ func judge(given evidence) []model.Finding {
 
 	var findings []model.Finding
 	for _, address := range slices.SortedFunc(maps.Keys(j.found), addr.Instance.Compare) {
-		finding := model.Finding{Address: address, Change: model.DriftUpdate, Attributes: pathsOf(j.found[address])}
+		finding := model.Finding{Address: address, Change: model.DriftUpdate, Attributes: api.ShortenedPaths(pathsOf(j.found[address]))}
 		if j.gone[address] {
 			finding.Change = model.DriftDelete
 		}

@@ -93,6 +93,12 @@ func (s Service) proposeRename(ctx context.Context, head model.Snapshot, from, t
 			return proposal{}, model.Errorf(model.Invalid, "invalid_address", "%v", err)
 		}
 
+		// kld could not read a state with such an address again.
+		if len(destination.Resource.Block().String()) > api.MaxName || len(destination.String()) > api.MaxAddress {
+			return proposal{}, model.Errorf(model.Invalid, "too_long",
+				"the address %.60q is too long: the limit is %d bytes, or %d with its keys", destination, api.MaxName, api.MaxAddress)
+		}
+
 		moves = append(moves, move{from: source, to: destination})
 		changes = append(changes, api.RepairChange{Address: source.String(), Action: api.Move, To: destination.String()})
 		touched = append(touched, source, destination)

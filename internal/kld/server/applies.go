@@ -12,9 +12,6 @@ import (
 	"kld/pkg/store"
 )
 
-// maxWho is the most bytes in the name that an apply gives for its user.
-const maxWho = 500
-
 func (s *Server) beginApply(r *request) error {
 	begin, err := readJSON[api.BeginApply](r)
 	if err != nil {
@@ -45,8 +42,8 @@ func (r *request) checkBeginApply(begin api.BeginApply) error {
 
 	reserved := begin.Writes.Plus(begin.Reads)
 	identified := begin.ID != uuid.Nil && len(begin.TokenHash) == sha256.Size
-	if !identified || len(begin.Who) > maxWho || slices.Contains(reserved.Blocks, addr.Block{}) {
-		return badParam(`an apply needs an "id", the SHA-256 of its token, valid addresses and a short "who"`)
+	if !identified || slices.Contains(reserved.Blocks, addr.Block{}) {
+		return badParam(`an apply needs an "id", the SHA-256 of its token and valid addresses`)
 	}
 
 	if begin.Mode == model.Full && len(begin.Keys) > 0 {
@@ -58,8 +55,11 @@ func (r *request) checkBeginApply(begin api.BeginApply) error {
 	if err := checkTrace(begin.Claim); err != nil {
 		return err
 	}
+	if err := checkStoredApply(begin); err != nil {
+		return err
+	}
 
-	longestList := max(len(reserved.Blocks)+len(reserved.Outputs), len(begin.Checks), len(begin.Scope))
+	longestList := max(len(reserved.Blocks)+len(reserved.Outputs), len(begin.Checks), len(begin.Scope), len(begin.Keys))
 	return r.checkAddresses(longestList)
 }
 
@@ -87,6 +87,9 @@ func (s *Server) finishApply(r *request) error {
 	}
 	if !finish.Outcome.Final() {
 		return badParam(`outcome is "succeeded", "failed", "interrupted" or "aborted"`)
+	}
+	if err := checkCount("applies to resume", len(finish.Resumes), api.MaxResumes); err != nil {
+		return err
 	}
 
 	if finish.Outcome == model.Succeeded && finish.Settlement != nil {

@@ -83,6 +83,9 @@ func (s *Server) claimParts(r *request) error {
 	if err := r.checkAddresses(len(claim.Parts)); err != nil {
 		return err
 	}
+	if err := checkEach(claim.Parts, checkInstance); err != nil {
+		return err
+	}
 
 	head, err := r.head()
 	if err != nil {
@@ -133,5 +136,5 @@ func (r *request) checkDriftReport(report model.DriftReport) error {
 	if limit := r.server.limits.Objects; longestList > limit {
 		return model.Errorf(model.TooLarge, "too_large", "the report lists %d addresses, and the limit (--max-objects) is %d", longestList, limit)
 	}
-	return nil
+	return checkStoredDrift(report)
 }

@@ -77,6 +77,9 @@ func (s *Server) recordOrigins(r *request) error {
 		if origin.Symbol == (addr.Symbol{}) || origin.File == "" {
 			return badParam(`each origin needs a "symbol" and a "file"`)
 		}
+		if err := checkStoredOrigin(origin); err != nil {
+			return err
+		}
 	}
 
 	return r.done(s.store.RecordOrigins(r.ctx, r.state, provenance))

@@ -63,5 +63,5 @@ func (r *request) checkSettlementSize(settlement model.Settlement) error {
 	if count > limit {
 		return model.Errorf(model.TooLarge, "too_large", "the settlement names %d units, and the limit (--max-objects) is %d", count, limit)
 	}
-	return nil
+	return checkEach(settlement.Fingerprints, checkStoredFingerprint)
 }
