@@ -347,9 +347,68 @@ paths:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
       summary: A state file with the root outputs and no resource
-      x-least-caller: read
+      description: Whoever has the role outputs in an environment with which the state is shared may call this too. The role view may not.
+      x-least-caller: outputs
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    head:
+      summary: Whether the outputs have changed
+      x-least-caller: outputs
+      responses:
+        "200":
+          description: OK
+          headers:
+            Kld-Outputs-Commit: {description: A commit since which no output has changed, schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/shares/{recipient}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/recipient"}]
+    put:
+      summary: Open the outputs to another environment
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Close them again
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/shares:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: List the shares of the environment's states
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Shares"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/readers:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List the states that read this one, of those that the caller may view
+      x-least-caller: view
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Readers"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/links:
+    get:
+      summary: List which states read which, where the caller may view both
+      x-least-caller: any token
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Links"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/uses:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    put:
+      summary: Say which outputs of other states the configuration takes
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/OutputUses"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/recoveries:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
@@ -530,6 +589,7 @@ components:
     state: {name: state, in: path, required: true, schema: {type: string}}
     version: {name: version, in: path, required: true, schema: {type: string}}
     apply: {name: apply, in: path, required: true, schema: {type: string}}
+    recipient: {name: recipient, in: path, required: true, schema: {type: string}, description: "An environment"}
     recovery: {name: recovery, in: path, required: true, schema: {type: string}}
     member: {name: member, in: path, required: true, schema: {type: string}}
     token: {name: token, in: path, required: true, schema: {type: string}}
@@ -1082,10 +1142,63 @@ components:
       properties:
         members: {type: array, items: {$ref: "#/components/schemas/Named"}}
         next: {type: string}
+    Shares:
+      type: object
+      properties:
+        shares:
+          type: array
+          items:
+            type: object
+            properties:
+              state: {type: string, description: ENVIRONMENT/NAME}
+              recipient: {type: string}
+              created_by: {type: string}
+              created_at: {type: string, format: date-time}
+        next: {type: string}
+    OutputsTaken: {type: array, nullable: true, items: {type: string}, description: "The outputs that the reader takes, or null if that may be any"}
+    Readers:
+      type: object
+      properties:
+        readers:
+          type: array
+          items:
+            type: object
+            properties:
+              state: {type: string, description: ENVIRONMENT/NAME}
+              outputs: {$ref: "#/components/schemas/OutputsTaken"}
+        shared_out_of_view: {type: boolean, description: The outputs are open to an environment that the caller may not view}
+        next: {type: string}
+    Links:
+      type: object
+      properties:
+        links:
+          type: array
+          items:
+            type: object
+            properties:
+              reader: {type: string, description: ENVIRONMENT/NAME}
+              source: {type: string, description: ENVIRONMENT/NAME}
+              outputs: {$ref: "#/components/schemas/OutputsTaken"}
+              source_deleted: {type: boolean}
+        next: {type: string}
+    OutputUses:
+      type: object
+      properties:
+        uses:
+          type: array
+          items:
+            type: object
+            required: [block]
+            properties:
+              block: {type: string, description: A terraform_remote_state}
+              key: {type: string, description: 'One key, such as ["eu"]. Without it, the use holds for every instance.'}
+              outputs: {type: array, items: {type: string}}
+              any: {type: boolean, description: Other outputs may be taken too}
+        partial: {type: boolean, description: The earlier uses still count}
     GrantRequest:
       type: object
       properties:
-        role: {type: string, enum: [view, read, write, admin]}
+        role: {type: string, enum: [outputs, view, read, write, admin]}
     Grant:
       type: object
       properties:

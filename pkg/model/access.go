@@ -5,26 +5,33 @@ import (
 	"time"
 )
 
-// Role is what a caller may do in an environment. Each role includes those before it.
+// Role is what a caller may do in an environment. Read, Write and Admin each include all those before them.
+// Neither of Outputs and View includes the other: one sees a few values and nothing else, the other all but values.
 type Role string
 
 // The roles. The empty Role grants nothing.
 const (
-	View  Role = "view"
-	Read  Role = "read"
-	Write Role = "write"
-	Admin Role = "admin"
+	Outputs Role = "outputs"
+	View    Role = "view"
+	Read    Role = "read"
+	Write   Role = "write"
+	Admin   Role = "admin"
 )
 
-func (r Role) rank() int { return slices.Index([]Role{View, Read, Write, Admin}, r) }
+func (r Role) rank() int { return slices.Index([]Role{Outputs, View, Read, Write, Admin}, r) }
 
 // Includes reports whether r grants everything that other does.
-func (r Role) Includes(other Role) bool { return other.rank() >= 0 && r.rank() >= other.rank() }
+func (r Role) Includes(other Role) bool {
+	if r == View && other == Outputs {
+		return false
+	}
+	return other.rank() >= 0 && r.rank() >= other.rank()
+}
 
 // Check returns an error unless r is one of the roles.
 func (r Role) Check() error {
 	if r.rank() < 0 {
-		return Errorf(Invalid, "invalid_role", "%.40q is not a role: use view, read, write or admin", r)
+		return Errorf(Invalid, "invalid_role", "%.40q is not a role: use outputs, view, read, write or admin", r)
 	}
 	return nil
 }

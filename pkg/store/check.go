@@ -28,7 +28,7 @@ func (s *Store) Check(ctx context.Context, state model.Snapshot) (problems []str
 		if _, err := tx.Exec(ctx, plannerDefaults); err != nil {
 			return err
 		}
-		for _, check := range []string{checkHead, checkGaps, checkHeaders, checkEntries, checkSizes} {
+		for _, check := range []string{checkHead, checkGaps, checkHeaders, checkEntries, checkSizes, checkLinks} {
 			found, err := collect(ctx, tx, pgx.RowTo[string], check+` LIMIT $2`, state.StateID, maxProblems)
 			if err != nil {
 				return err

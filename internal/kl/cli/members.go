@@ -97,7 +97,7 @@ func (a *app) newGrant() *cobra.Command {
 
 	set := &cobra.Command{
 		Use:     "set ENVIRONMENT MEMBER ROLE",
-		Short:   "Give a member the role view, read, write or admin",
+		Short:   "Give a member the role outputs, view, read, write or admin",
 		Example: "  kl grant set prod oncall-1 write",
 		Args:    cobra.ExactArgs(3),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {

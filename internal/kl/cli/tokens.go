@@ -100,7 +100,7 @@ func (a *app) newTokenCreate() *cobra.Command {
 
 	flags := cmd.Flags()
 	flags.StringVar(&o.environment, "env", "", "the environment of an automation token")
-	flags.StringVar(&o.role, "role", "", "its role: view, read, write or admin")
+	flags.StringVar(&o.role, "role", "", "its role: outputs, view, read, write or admin")
 	flags.StringVar(&o.member, "member", "", "the owner of a personal token")
 	flags.StringVar(&o.description, "description", "", "what it is for")
 	flags.Var(&o.lifetime, "expires", "how long it is valid, such as 90d; by default until it is revoked")

@@ -6,7 +6,6 @@
 package access
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +21,8 @@ type Rule struct {
 	// role is the least role that a caller needs in the route's environment.
 	role  model.Role
 	slice sliceUse
+	// shares is set if a share of the route's state does in place of the role.
+	shares bool
 }
 
 // sliceUse says what a route does with the slice of an apply. It is zero for every other route.
@@ -47,6 +48,9 @@ var (
 	Write = Rule{role: model.Write}
 	Admin = Rule{role: model.Admin}
 
+	// Outputs admits whoever has that role. It also yields to a share.
+	Outputs = Rule{role: model.Outputs, shares: true}
+
 	// UseSlice also admits the token of the apply that the route names.
 	UseSlice = Rule{role: model.Write, slice: useSlice}
 	// SaveSlice admits that token even after its maker has lost access, so that the save can be kept.
@@ -55,6 +59,14 @@ var (
 
 // IsPublic reports whether r needs no token.
 func (r Rule) IsPublic() bool { return r.public }
+
+// YieldsToShares reports whether a caller whom Allow refuses is admitted all the same if ReceivesShare says so.
+func (r Rule) YieldsToShares() bool { return r.shares }
+
+// ReceivesShare reports whether the caller may read the outputs of a state that is shared with some environments.
+func ReceivesShare(caller model.Caller, recipients []string) bool {
+	return slices.ContainsFunc(recipients, func(environment string) bool { return caller.RoleIn(environment).Includes(model.Outputs) })
+}
 
 // Allow decides a request, given the environment and the apply that its path names, if any.
 // It looks at no state, so a refusal cannot tell whether one exists.
@@ -111,6 +123,9 @@ func RequireRole(caller model.Caller, environment string, role model.Role) error
 	if caller.Kind == model.AutomationToken {
 		remedy = "a token with that role"
 	}
+	if role == model.Outputs && caller.RoleIn(environment) == "" {
+		remedy += ", or to open the state's outputs to your environment with `kl share open`"
+	}
 
 	return forbidden("%s needs the %s role in the environment %.200q; ask one of its admins for %s", caller.Actor, role, environment, remedy)
 }
@@ -145,12 +160,18 @@ func ManagedTokens(caller model.Caller) store.TokenFilter {
 	return filter
 }
 
-// VisibleEnvironments returns the environments that the caller may know of, or nil for all.
+// VisibleEnvironments returns the environments whose states the caller may view, or nil for all.
 func VisibleEnvironments(caller model.Caller) []string {
 	if caller.Kind == model.OperatorToken {
 		return nil
 	}
 
 	// A caller without roles must get an empty list, since nil would show everything.
-	return slices.AppendSeq([]string{}, maps.Keys(caller.Roles))
+	visible := []string{}
+	for environment, role := range caller.Roles {
+		if role.Includes(model.View) {
+			visible = append(visible, environment)
+		}
+	}
+	return visible
 }

@@ -24,19 +24,25 @@ import (
 // leastCaller says, apart from the routes' own rules, who is the least that each route admits.
 var leastCaller = map[string]string{
 	"anyone":    "GET /healthz, GET /readyz, GET /metrics",
-	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens",
+	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/links",
+	"outputs":   "GET S/outputs, HEAD S/outputs",
 	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
-		"GET E/states, GET E/resources, POST S/presence, GET S/drift",
-	"read": "GET S, GET S/outputs, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
+		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/readers",
+	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
 		"POST S/drift, GET S/drift/queue, POST S/drift/claims",
-	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, POST S/applies, POST S/applies/:apply/heartbeat, " +
+	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
-	"admin":    "DELETE S, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
+	"admin":    "DELETE S, PUT S/shares/:recipient, DELETE S/shares/:recipient, GET E/shares, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
 	"operator": "POST /v1/environments, DELETE E, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",
 }
 
-var ranks = []string{"anyone", "elsewhere", "view", "read", "write", "admin", "operator"}
+var ranks = []string{"anyone", "elsewhere", "outputs", "view", "read", "write", "admin", "operator"}
+
+// admits reports whether a route admits a caller, given their ranks. View is the one rank that lacks what the one before has.
+func admits(least, rank int) bool {
+	return rank >= least && (ranks[least] != "outputs" || ranks[rank] != "view")
+}
 
 func rankOf(t *testing.T, route gin.RouteInfo) int {
 	short := route.Method + " " + strings.NewReplacer("/v1/states/:environment/:state", "S", "/v1/environments/:environment", "E").Replace(route.Path)
@@ -62,7 +68,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 	f.expect(200, "POST", app, state(1, res{Name: "a"}))
 	callers := map[string][]string{"anyone": {"", "wrong", token.New(model.AutomationToken)}, "operator": {operator},
 		"elsewhere": {f.token(`{"kind":"automation","environment":"other","role":"write"}`).Secret}}
-	for _, role := range ranks[1:6] {
+	for _, role := range ranks[1 : len(ranks)-1] {
 		f.expect(200, "POST", "/v1/members", `{"name":"`+role+`"}`)
 		callers[role] = append(callers[role], f.token(`{"kind":"personal","member":"`+role+`"}`).Secret)
 		if role != "elsewhere" {
@@ -76,16 +82,16 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 	for _, route := range f.engine.Routes() {
 		call := func(secret, state string) (int, string) {
 			return f.send(secret, route.Method, strings.NewReplacer(":environment", "default", ":state", state, ":apply", apply, ":version", "1",
-				":recovery", uuid.NewString(), ":member", "nobody", ":token", f.token(viewToken).ID).Replace(route.Path), viewToken)
+				":recovery", uuid.NewString(), ":member", "nobody", ":recipient", "nowhere", ":token", f.token(viewToken).ID).Replace(route.Path), viewToken)
 		}
 		least := rankOf(t, route)
 		for rank, name := range ranks {
 			for _, secret := range callers[name] {
 				status, reply := call(secret, "app")
-				if denied := status == 401 || status == 403; denied != (rank < least) || status >= 500 || denied && (status == 401) != (rank == 0) {
+				if denied := status == 401 || status == 403; denied == admits(least, rank) || status >= 500 || denied && (status == 401) != (rank == 0) {
 					t.Errorf("%s %s as %s: %d %s", route.Method, route.Path, name, status, reply)
 				}
-				if _, aboutMissing := call(secret, "missing"); rank < least && aboutMissing != reply {
+				if _, aboutMissing := call(secret, "missing"); !admits(least, rank) && aboutMissing != reply {
 					t.Errorf("%s %s tells %s whether a state exists", route.Method, route.Path, name)
 				}
 			}
@@ -138,7 +144,7 @@ func TestViewLearnsNoValue(t *testing.T) {
 			path += "&from=1"
 		}
 		status, reply := f.send(viewer, route.Method, path, `{"addresses":["terraform_data.db"],"to":1}`)
-		if strings.Contains(reply, "secret-") || rankOf(t, route) <= 2 && status != 200 {
+		if strings.Contains(reply, "secret-") || admits(rankOf(t, route), slices.Index(ranks, "view")) && status != 200 {
 			t.Errorf("%s %s: %d %s", route.Method, route.Path, status, reply)
 		}
 	}

@@ -80,7 +80,6 @@ func (s *Server) routes() []route {
 		{get, state + "/history", access.View, s.history},
 		{get, state + "/blame", access.View, s.blame},
 		{get, state + "/diff", access.View, s.diff},
-		{get, state + "/outputs", access.Read, s.getOutputs},
 		{post, state + "/rollback", access.Write, s.rollback},
 		{post, state + "/remove", access.Write, s.removeInstances},
 		{post, state + "/rename", access.Write, s.renameInstances},
@@ -88,6 +87,16 @@ func (s *Server) routes() []route {
 		{get, recovery, access.Read, s.getKeptSave},
 		{remove, recovery, access.Write, s.dismissKeptSave},
 		{post, recovery + "/merge", access.Write, s.mergeKeptSave},
+
+		// States that read one another.
+		{get, state + "/outputs", access.Outputs, s.getOutputs},
+		{http.MethodHead, state + "/outputs", access.Outputs, s.headOutputs},
+		{put, state + "/shares/:recipient", access.Admin, s.openOutputs},
+		{remove, state + "/shares/:recipient", access.Admin, s.closeOutputs},
+		{get, environment + "/shares", access.Admin, s.listShares},
+		{get, state + "/readers", access.View, s.listReaders},
+		{get, "/v1/links", access.SignedIn, s.listLinks},
+		{put, state + "/uses", access.Write, s.recordOutputUses},
 
 		// Environments, members, tokens and the audit trail.
 		{get, "/v1/whoami", access.SignedIn, s.whoami},

@@ -157,7 +157,7 @@ func (s *Server) guard(c *gin.Context) {
 	// This comes before the rule, so that the log names a caller who is refused.
 	c.Set(callerKey, caller)
 
-	if err := rule.Allow(caller, c.Param("environment"), c.Param("apply")); err != nil {
+	if err := s.allow(c, rule, caller); err != nil {
 		s.fail(c, err)
 	}
 }
