@@ -50,6 +50,8 @@ const (
 	CodeStalePlan    = "stale_plan"
 	CodePageTooLarge = "page_too_large"
 	CodeKeysIgnored  = "keys_ignored"
+	// CodeBusy means that the request has waited too long for its turn. It has changed nothing.
+	CodeBusy = "busy"
 )
 
 // Errorf returns an Error with a formatted message.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -20,8 +21,8 @@ func audit(ctx context.Context, q querier, actor, action string, subject model.S
 
 // AuditRead records that someone is about to read a whole state.
 func (s *Store) AuditRead(ctx context.Context, actor string, state model.StateName, detail string) error {
-	return s.quickly(ctx, func(ctx context.Context) error {
-		return audit(ctx, s.pool, actor, "state.read", state, detail)
+	return s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return audit(ctx, conn, actor, "state.read", state, detail)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -60,8 +61,8 @@ func (t tokenRow) caller() model.Caller {
 // Authenticate finds the holder of an automation or personal token. Nothing is cached,
 // so a revocation holds from the next request on.
 func (s *Store) Authenticate(ctx context.Context, hash []byte) (caller model.Caller, found bool, err error) {
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		token, err := one[tokenRow](ctx, s.pool, selectToken+` AND t.hash = $1`, hash)
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		token, err := one[tokenRow](ctx, conn, selectToken+` AND t.hash = $1`, hash)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		}
@@ -73,7 +74,7 @@ func (s *Store) Authenticate(ctx context.Context, hash []byte) (caller model.Cal
 
 		if token.UseIsDue {
 			// A database that cannot write must still let readers in.
-			_, _ = s.pool.Exec(ctx, `UPDATE kld.tokens SET last_used_at = now() WHERE id = $1`, token.ID)
+			_, _ = conn.Exec(ctx, `UPDATE kld.tokens SET last_used_at = now() WHERE id = $1`, token.ID)
 		}
 		return nil
 	})
@@ -93,8 +94,8 @@ func (s *Store) AuthenticateApply(ctx context.Context, hash []byte) (caller mode
 	}
 
 	caller.Kind = model.ApplyToken
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		apply, err := one[applyRow](ctx, s.pool, `
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		apply, err := one[applyRow](ctx, conn, `
 			SELECT a.id::text, a.actor, a.token_id, s.environment, s.name
 			FROM kld.applies a
 			JOIN kld.states s ON s.id = a.state_id
@@ -118,7 +119,7 @@ func (s *Store) AuthenticateApply(ctx context.Context, hash []byte) (caller mode
 			return nil // the operator made it, whose token is not in the database
 		}
 
-		allowed, err := mayWrite(ctx, s.pool, apply.TokenID, apply.Environment)
+		allowed, err := mayWrite(ctx, conn, apply.TokenID, apply.Environment)
 		caller.Revoked = !allowed
 		return err
 	})

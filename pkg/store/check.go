@@ -19,7 +19,7 @@ const maxProblems = 100
 // Check verifies all of a state's history, and returns up to 100 problems of each kind.
 // It recomputes every digest and edge from the stored JSON, and every version's size from its rows.
 func (s *Store) Check(ctx context.Context, state model.Snapshot) (problems []string, err error) {
-	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err = s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		problems, err = checkResources(ctx, tx, state.StateID)
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -65,15 +66,15 @@ func (s *Store) Findings(ctx context.Context, stateID int64, after addr.Instance
 
 // CountFindings returns how many instances of a state are known to have drifted.
 func (s *Store) CountFindings(ctx context.Context, stateID int64) (count int64, err error) {
-	err = s.patiently(ctx, func(ctx context.Context) error {
-		return s.pool.QueryRow(ctx, `SELECT count(*) FROM `+liveFindings, stateID).Scan(&count)
+	err = s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, `SELECT count(*) FROM `+liveFindings, stateID).Scan(&count)
 	})
 	return count, err
 }
 
 // Coverage returns how well the checks for drift cover a state. It takes as long as the state is large.
 func (s *Store) Coverage(ctx context.Context, stateID int64) (coverage model.Coverage, err error) {
-	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err = s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		coverage, err = one[model.Coverage](ctx, tx, `
 			SELECT coalesce(sum(instances), 0)::bigint AS instances,
 				coalesce(sum(instances) FILTER (WHERE checked_at IS NULL), 0)::bigint AS unchecked,

@@ -16,7 +16,7 @@ func (s *Store) DriftQueue(ctx context.Context, stateID int64) (model.DriftQueue
 	queue := model.DriftQueue{Parts: []model.QueuedPart{}}
 	var gone []driftKey
 
-	err := s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err := s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		if err := tx.QueryRow(ctx, `SELECT now()`).Scan(&queue.At); err != nil {
 			return err
 		}

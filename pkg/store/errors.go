@@ -23,7 +23,9 @@ const (
 	idleInTransactionSessionTimeout = "25P03"
 	invalidCatalogName              = "3D000"
 	diskFull                        = "53100"
+	tooManyConnections              = "53300"
 	programLimitExceeded            = "54000"
+	lockNotAvailable                = "55P03"
 )
 
 // The first two characters of a code are its class.
@@ -71,6 +73,8 @@ func translateCode(code string, err error) error {
 		return model.Errorf(model.Invalid, "invalid_text", "the request holds a NUL or text that is not UTF-8")
 	case programLimitExceeded:
 		return model.Errorf(model.TooLarge, "too_large", "a name or value in the request is too long to store")
+	case lockNotAvailable:
+		return errDatabaseBusy
 	case readOnlySQLTransaction, idleInTransactionSessionTimeout:
 		// A server is read-only when a failover has made it the standby.
 		return unavailable(err)

@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"kld/pkg/addr"
 	"kld/pkg/model"
 	"kld/pkg/slice"
@@ -52,8 +54,8 @@ func (s *Store) FindHeld(ctx context.Context, state model.Snapshot, blocks []add
 		return held, nil
 	}
 
-	err := s.patiently(ctx, func(ctx context.Context) (err error) {
-		held.resources, err = findHeld(ctx, s.pool, state.StateID, state.Number, narrowed, index)
+	err := s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) (err error) {
+		held.resources, err = findHeld(ctx, conn, state.StateID, state.Number, narrowed, index)
 		return err
 	})
 	held.resources = slices.DeleteFunc(held.resources, func(resource heldResource) bool { return !resource.inSlice() })

@@ -63,7 +63,7 @@ func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter Inst
 		}
 	}
 
-	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err = s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		scan, err := beginScan(ctx, tx, state)
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -93,12 +94,34 @@ func unlockNotHeld(ctx context.Context, q querier, state model.Snapshot, id stri
 	}
 }
 
+// LastLock returns the newest lock on a state with the given id, held or released, or nil if there is none.
+func (s *Store) LastLock(ctx context.Context, name model.StateName, id string) (lock *model.Lock, err error) {
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		// Held and released locks have an index each.
+		lock, err = scanLock(query(ctx, conn, `
+			SELECT l.id, l.actor, l.created_at AS since, l.document
+			FROM kld.states s,
+			LATERAL (
+				SELECT * FROM kld.locks WHERE state_id = s.id AND id = $3 AND released_at IS NULL
+				UNION ALL
+				SELECT * FROM kld.locks WHERE state_id = s.id AND id = $3 AND released_at IS NOT NULL) l
+			WHERE s.environment = $1 AND s.name = $2
+			ORDER BY l.created_at DESC LIMIT 1`,
+			name.Environment, name.Name, id))
+		return err
+	})
+	return lock, err
+}
+
 // heldLock returns the lock on a state, or nil if there is none.
 func heldLock(ctx context.Context, q querier, stateID int64) (*model.Lock, error) {
-	rows := query(ctx, q, `
+	return scanLock(query(ctx, q, `
 		SELECT id, actor, created_at AS since, document FROM kld.locks
 		WHERE state_id = $1 AND released_at IS NULL`,
-		stateID)
+		stateID))
+}
+
+func scanLock(rows pgx.Rows) (*model.Lock, error) {
 	lock, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByNameLax[model.Lock])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -106,8 +107,8 @@ const selectLastSourcedApply = `
 // LastSourcedApply returns the newest apply that has a source and has succeeded or written a version, or nil.
 func (s *Store) LastSourcedApply(ctx context.Context, stateID int64) (*model.Precedent, error) {
 	var last model.Precedent
-	err := s.quickly(ctx, func(ctx context.Context) (err error) {
-		last, err = one[model.Precedent](ctx, s.pool, selectLastSourcedApply, stateID)
+	err := s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) (err error) {
+		last, err = one[model.Precedent](ctx, conn, selectLastSourcedApply, stateID)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -69,8 +70,8 @@ func (s *Store) PlannedMoves(ctx context.Context, applies []uuid.UUID, to addr.I
 	)
 	moves := map[uuid.UUID]Departure{}
 
-	err := s.patiently(ctx, func(ctx context.Context) error {
-		rows := query(ctx, s.pool, selectPlannedMoves, applies, destinationID(to))
+	err := s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		rows := query(ctx, conn, selectPlannedMoves, applies, destinationID(to))
 		return each(rows, []any{&apply, &origin, &version}, func() error {
 			from, err := addr.ParseInstance(origin)
 			moves[apply] = Departure{From: from, Version: version}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -175,9 +176,9 @@ func (s *Store) OutputNames(ctx context.Context, state model.Snapshot) ([]string
 
 // PartBytes returns the size of some blocks of a version without reading them.
 func (s *Store) PartBytes(ctx context.Context, state model.Snapshot, blocks []addr.Block) (bytes int64, err error) {
-	err = s.patiently(ctx, func(ctx context.Context) error {
+	err = s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
 		// One fenced lookup for each block.
-		return s.pool.QueryRow(ctx, `
+		return conn.QueryRow(ctx, `
 			SELECT coalesce(sum(r.bytes), 0)::bigint
 			FROM unnest($3::text[]) k (block),
 			LATERAL (SELECT bytes FROM kld.resources_at($1, $2) WHERE block = k.block OFFSET 0) r`,

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -93,6 +94,6 @@ func (s *Store) placesFor(ctx context.Context, state model.Snapshot, searches []
 		return err
 	})
 
-	err := s.patiently(ctx, func(ctx context.Context) error { return s.pool.SendBatch(ctx, &batch).Close() })
+	err := s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return conn.SendBatch(ctx, &batch).Close() })
 	return places, err
 }

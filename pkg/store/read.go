@@ -25,7 +25,7 @@ func (s *Store) Stream(ctx context.Context, state model.Snapshot, out io.Writer)
 		return outErr
 	})
 
-	err := s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err := s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		err := stream(ctx, tx, state, watchedOut)
 		if outErr != nil {
 			return errRollBack

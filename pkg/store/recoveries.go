@@ -130,7 +130,7 @@ type Kept struct {
 
 // Kept returns a recovery, settled or not.
 func (s *Store) Kept(ctx context.Context, name model.StateName, id uuid.UUID) (kept Kept, err error) {
-	err = s.bulkRead(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err = s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		kept, err = readKept(ctx, tx, name, id)
 		return err
 	})

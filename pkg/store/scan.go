@@ -7,9 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// querier is the pool, a connection or a transaction.
+// querier is a connection or a transaction.
 type querier interface {
 	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
@@ -35,8 +36,8 @@ func collect[T any](ctx context.Context, q querier, scan pgx.RowToFunc[T], sql s
 
 // list is collect on the pool, for a statement that stands alone.
 func list[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
-	err = s.patiently(ctx, func(ctx context.Context) error {
-		found, err = collect(ctx, s.pool, scan, sql, args...)
+	err = s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		found, err = collect(ctx, conn, scan, sql, args...)
 		return err
 	})
 	return found, err
@@ -51,8 +52,8 @@ func each(rows pgx.Rows, into []any, visit func() error) error {
 
 // sendBatch runs a batch on the pool, in one round trip.
 func (s *Store) sendBatch(ctx context.Context, batch *pgx.Batch) error {
-	return s.patiently(ctx, func(ctx context.Context) error {
-		return s.pool.SendBatch(ctx, batch).Close()
+	return s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return conn.SendBatch(ctx, batch).Close()
 	})
 }
 

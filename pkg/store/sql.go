@@ -31,7 +31,7 @@ type Table struct {
 // Unless writable is set, the transaction is read-only and rolled back.
 // An error in the statement comes back as PostgreSQL words it.
 func (s *Store) RunSQL(ctx context.Context, statement string, writable bool, actor string) (Table, error) {
-	conn, err := s.pool.Acquire(ctx)
+	conn, err := s.acquire(ctx)
 	if err != nil {
 		return Table{}, translate(err)
 	}

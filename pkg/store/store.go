@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,16 +12,20 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
+
+	"kld/pkg/model"
 )
 
 const (
 	defaultConnections = 20
-	// minConnections is the smallest pool of which a quarter is still one connection.
+	// minConnections is the smallest pool that leaves a connection to short statements beside long ones.
 	minConnections = 4
 
 	defaultConnectTimeout = 3 * time.Second
 	// quickTimeout bounds the statements that take no time unless the database is gone.
 	quickTimeout = 5 * time.Second
+	// usualLockTimeout is how long a statement waits for a lock of PostgreSQL's.
+	usualLockTimeout = "30s"
 
 	oldestPostgres = 15
 )
@@ -32,7 +37,8 @@ const sessionSettings = `
 	SET enable_bitmapscan = off;
 	SET jit = off;
 	SET max_parallel_workers_per_gather = 0;
-	SET plan_cache_mode = force_generic_plan`
+	SET plan_cache_mode = force_generic_plan;
+	SET lock_timeout = '` + usualLockTimeout + `'`
 
 // plannerDefaults undoes sessionSettings for one transaction. Maintenance reads whole tables,
 // where the planner's own choices are the better ones.
@@ -47,10 +53,12 @@ type Store struct {
 	// pooled is set behind a pooler such as PgBouncer, where sessions mean nothing.
 	pooled bool
 
-	// Writers may use half of the pool and bulk readers a quarter. That leaves a quarter to
-	// short reads, whatever else is going on.
-	writers     *semaphore.Weighted
-	bulkReaders *semaphore.Weighted
+	// Writers may use half of the pool, so reads go on while commits stall, as for a lost standby.
+	writers *semaphore.Weighted
+	turns   turns
+
+	probe     probe
+	suspicion suspicion
 
 	totals totals
 }
@@ -72,28 +80,31 @@ func open(ctx context.Context, url string, create bool) (*Store, error) {
 		return nil, err
 	}
 
-	pooled, err := prepareDatabase(ctx, config.ConnConfig.Copy(), create)
+	server, err := prepareDatabase(ctx, config.ConnConfig.Copy(), create)
 	if err != nil {
 		return nil, err
 	}
-	if pooled {
+	if server.pooled {
 		// Each transaction may reach another session, which has neither our prepared
 		// statements nor our settings.
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	} else {
 		config.AfterConnect = configureSession
+		fitPool(config, server.ConnectionLimit)
 	}
 
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	s := &Store{
+		pooled:  server.pooled,
+		writers: semaphore.NewWeighted(int64(config.MaxConns / 2)),
+		turns:   turns{queues: map[model.StateName]*turnQueue{}},
+	}
+	config.ShouldPing = s.suspicion.shouldPing
+
+	s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
-		pool:        pool,
-		pooled:      pooled,
-		writers:     semaphore.NewWeighted(int64(config.MaxConns / 2)),
-		bulkReaders: semaphore.NewWeighted(int64(config.MaxConns / 4)),
-	}, nil
+	return s, nil
 }
 
 // poolConfig parses a database URL, and fills in kld's defaults for what it leaves out.
@@ -108,6 +119,13 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 		config.MaxConns = defaultConnections
 	}
 	config.MaxConns = max(config.MaxConns, minConnections)
+	config.PingTimeout = cmp.Or(config.PingTimeout, quickTimeout)
+
+	if !strings.Contains(url, "pool_max_conn_idle_time") {
+		config.MaxConnIdleTime = idleLimit
+		config.HealthCheckPeriod = idleLimit / 2
+		config.MinConns = max(config.MinConns, keptConnections)
+	}
 
 	conn := config.ConnConfig
 	if conn.ConnectTimeout == 0 {
@@ -140,13 +158,13 @@ func configureSession(ctx context.Context, conn *pgx.Conn) error {
 	})
 }
 
-// prepareDatabase checks the server, migrates the schema, and reports whether a pooler is in between.
-func prepareDatabase(ctx context.Context, config *pgx.ConnConfig, create bool) (pooled bool, err error) {
+// prepareDatabase checks the server, migrates the schema, and returns what it has found out.
+func prepareDatabase(ctx context.Context, config *pgx.ConnConfig, create bool) (serverFacts, error) {
 	// This mode prepares no statement, so it works before we know whether there is a pooler.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return false, translateConnect(err)
+		return serverFacts{}, translateConnect(err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
 
@@ -154,29 +172,33 @@ func prepareDatabase(ctx context.Context, config *pgx.ConnConfig, create bool) (
 		SELECT current_setting('server_version_num')::int / 10000 AS major_version,
 			current_setting('server_encoding') AS encoding,
 			pg_backend_pid() AS process_id,
-			to_regclass('kld.migrations') IS NOT NULL AS has_schema`)
+			to_regclass('kld.migrations') IS NOT NULL AS has_schema,
+			`+selectConnectionLimit+` AS connection_limit`)
 	if err != nil {
-		return false, translate(err)
+		return serverFacts{}, translate(err)
 	}
 	switch {
 	case server.MajorVersion < oldestPostgres:
-		return false, fmt.Errorf("kld needs PostgreSQL %d or later, and this is %d", oldestPostgres, server.MajorVersion)
+		return serverFacts{}, fmt.Errorf("kld needs PostgreSQL %d or later, and this is %d", oldestPostgres, server.MajorVersion)
 	case server.Encoding != "UTF8" && server.Encoding != "SQL_ASCII":
-		return false, fmt.Errorf("the database is encoded in %s; create it with ENCODING 'UTF8'", server.Encoding)
+		return serverFacts{}, fmt.Errorf("the database is encoded in %s; create it with ENCODING 'UTF8'", server.Encoding)
 	case !server.HasSchema && !create:
-		return false, errors.New("this database holds no tables of kld; check its name, or whether its restore has failed")
+		return serverFacts{}, errors.New("this database holds no tables of kld; check its name, or whether its restore has failed")
 	}
 
 	// A pooler makes up the process id that it gives its clients.
-	pooled = uint32(server.ProcessID) != conn.PgConn().PID()
-	return pooled, translate(migrate(ctx, conn))
+	server.pooled = uint32(server.ProcessID) != conn.PgConn().PID()
+	return server, translate(migrate(ctx, conn))
 }
 
 type serverFacts struct {
-	MajorVersion int
-	Encoding     string
-	ProcessID    int
-	HasSchema    bool
+	MajorVersion    int
+	Encoding        string
+	ProcessID       int
+	HasSchema       bool
+	ConnectionLimit int32
+
+	pooled bool
 }
 
 // Close waits for running statements and closes the pool.
@@ -186,5 +208,5 @@ func (s *Store) Close() {
 
 // Ping reports whether PostgreSQL answers.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.quickly(ctx, s.pool.Ping)
+	return s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return conn.Ping(ctx) })
 }

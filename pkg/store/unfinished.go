@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -33,14 +34,14 @@ const markResumed = `
 // until another resumes them. It looks at the last 1,000 applies of the state.
 func (s *Store) Unfinished(ctx context.Context, stateID int64) ([]model.Unfinished, error) {
 	var found []model.Unfinished
-	err := s.patiently(ctx, func(ctx context.Context) error {
-		ids, err := collect(ctx, s.pool, pgx.RowTo[uuid.UUID], selectUnfinished, stateID, recentApplies)
+	err := s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		ids, err := collect(ctx, conn, pgx.RowTo[uuid.UUID], selectUnfinished, stateID, recentApplies)
 		if err != nil {
 			return err
 		}
 
 		for _, id := range ids {
-			reserved, err := readReservations(ctx, s.pool, id)
+			reserved, err := readReservations(ctx, conn, id)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -69,8 +70,8 @@ func findStateID(ctx context.Context, q querier, name model.StateName) (id int64
 
 // Head returns the newest version of a state, deleted or not. Its Number is 0 if there is none.
 func (s *Store) Head(ctx context.Context, name model.StateName) (found model.Snapshot, err error) {
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		found, err = head(ctx, s.pool, name)
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		found, err = head(ctx, conn, name)
 		return err
 	})
 	return found, err
@@ -82,8 +83,8 @@ func head(ctx context.Context, q querier, name model.StateName) (model.Snapshot,
 
 // At returns one version of a state. It is an error if there is no such version.
 func (s *Store) At(ctx context.Context, name model.StateName, version int64) (found model.Snapshot, err error) {
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		found, err = at(ctx, s.pool, name, version)
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		found, err = at(ctx, conn, name, version)
 		return err
 	})
 	return found, err
@@ -100,8 +101,8 @@ func at(ctx context.Context, q querier, name model.StateName, version int64) (mo
 
 // AtTime returns the version that was the head at a moment. It is an error if none is that old.
 func (s *Store) AtTime(ctx context.Context, name model.StateName, moment time.Time) (found model.Snapshot, err error) {
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		found, err = findSnapshot(ctx, s.pool, name, `v.created_at <= $3 ORDER BY v.version DESC`, moment)
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		found, err = findSnapshot(ctx, conn, name, `v.created_at <= $3 ORDER BY v.version DESC`, moment)
 		return err
 	})
 	if err == nil && found.Number == 0 {
@@ -113,8 +114,8 @@ func (s *Store) AtTime(ctx context.Context, name model.StateName, moment time.Ti
 
 // OldestVersion returns the first version of a state that has not been pruned, or 0 if it has none.
 func (s *Store) OldestVersion(ctx context.Context, stateID int64) (oldest int64, err error) {
-	err = s.quickly(ctx, func(ctx context.Context) error {
-		return s.pool.QueryRow(ctx, `SELECT coalesce(min(version), 0) FROM kld.versions WHERE state_id = $1`, stateID).Scan(&oldest)
+	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, `SELECT coalesce(min(version), 0) FROM kld.versions WHERE state_id = $1`, stateID).Scan(&oldest)
 	})
 	return oldest, err
 }
