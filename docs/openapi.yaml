@@ -13,6 +13,13 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+    head:
+      summary: As GET, without a body
+      x-least-caller: anyone
+      security: []
+      responses:
+        "200": {description: OK}
+        default: {description: An error}
   /readyz:
     get:
       summary: PostgreSQL answers
@@ -21,6 +28,13 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+    head:
+      summary: As GET, without a body
+      x-least-caller: anyone
+      security: []
+      responses:
+        "200": {description: OK}
+        default: {description: An error}
   /metrics:
     get:
       summary: Prometheus metrics
@@ -41,6 +55,14 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Write the state
+      x-least-caller: write
+      parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/applyQuery"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Version"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: As POST, for a backend whose update_method is PUT
       x-least-caller: write
       parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/applyQuery"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
@@ -242,6 +264,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       summary: Save the slice; the apply's own token may too
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: As POST, for a backend whose update_method is PUT
       x-least-caller: write
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/StateFile"}}}}
       responses:

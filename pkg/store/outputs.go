@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/model"
 )
@@ -47,7 +48,7 @@ func (s *Store) OutputsCommit(ctx context.Context, state model.Snapshot) (uuid.U
 
 // AuditOutputsRead records that someone is about to read the outputs of a version.
 func (s *Store) AuditOutputsRead(ctx context.Context, actor string, state model.Snapshot) error {
-	return s.quickly(ctx, func(ctx context.Context) error {
-		return audit(ctx, s.pool, actor, "outputs.read", state.StateName, fmt.Sprintf("version %d", state.Number))
+	return s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return audit(ctx, conn, actor, "outputs.read", state.StateName, fmt.Sprintf("version %d", state.Number))
 	})
 }

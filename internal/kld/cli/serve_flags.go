@@ -80,12 +80,15 @@ func (o *serveOptions) register(flags *pflag.FlagSet) {
 	flags.Var((*byteSize)(&o.cacheSize), "cache-size", "memory for cached graphs")
 	flags.Var((*byteSize)(&o.limits.Body), "max-body", "largest state, after decompression")
 	flags.Var((*byteSize)(&o.limits.InFlight), "max-in-flight", "bytes of large requests held in memory at once")
+	flags.Var((*byteSize)(&o.limits.Spool), "max-spool", "bytes of bodies and replies kept on disk while their clients send or fetch them")
+	flags.StringVar(&o.limits.SpoolDirectory, "spool-dir", "", "where those are kept, encrypted (default: the directory of temporary files)")
 	flags.IntVar(&o.limits.Depth, "max-depth", o.limits.Depth, "deepest nesting of JSON in a state")
 	flags.IntVar(&o.limits.Objects, "max-objects", o.limits.Objects, "most resources, instances and outputs in a state")
 	flags.IntVar(&o.limits.Addresses, "max-addresses", o.limits.Addresses, "most addresses in one request")
 	flags.IntVar(&o.limits.Page, "max-page", o.limits.Page, "most items on a page of a list")
 	flags.IntVar(&o.limits.FailedLogins, "max-failed-logins", o.limits.FailedLogins, "wrong tokens a minute from one address")
 
+	flags.DurationVar(&o.limits.Wait, "max-wait", o.limits.Wait, "how long a request waits for its turn")
 	flags.DurationVar(&o.limits.ClientTimeout, "client-timeout", o.limits.ClientTimeout, "how long a client may stall")
 	flags.DurationVar(&o.limits.Lease, "lease", o.limits.Lease, "how long reservations outlive a silent apply")
 	flags.DurationVar(&o.shutdownTimeout, "shutdown-timeout", time.Minute, "how long running requests get to finish on exit")
@@ -101,8 +104,8 @@ func (o *serveOptions) validate() error {
 	limits := o.limits
 	leastSize := min(limits.Body, limits.InFlight)
 	leastCount := min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins)
-	leastTime := min(limits.ClientTimeout, limits.Lease)
-	if leastSize <= 0 || leastCount <= 0 || leastTime <= 0 {
+	leastTime := min(limits.ClientTimeout, limits.Lease, limits.Wait)
+	if leastSize <= 0 || limits.Spool <= 0 || leastCount <= 0 || leastTime <= 0 {
 		return errors.New("every limit must be above zero")
 	}
 

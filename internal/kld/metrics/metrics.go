@@ -24,10 +24,12 @@ type Metrics struct {
 	// The server records these itself.
 	Closures             prometheus.Histogram
 	Requests             *prometheus.HistogramVec
+	Refusals             *prometheus.CounterVec
 	ReservationConflicts prometheus.Counter
 
 	registry *prometheus.Registry
 
+	waits      *prometheus.HistogramVec
 	refreshLag prometheus.Histogram
 	sliceRatio prometheus.Histogram
 	bytesRatio prometheus.Histogram
@@ -72,6 +74,15 @@ func New() *Metrics {
 			Name: "kld_plan_reasons_total",
 			Help: "Reasons that kl gave for its plans.",
 		}, []string{"reason"}),
+		waits: auto.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "kld_admission_wait_seconds",
+			Help:    "Time that a request waited for a place or for memory, if it had to.",
+			Buckets: prometheus.ExponentialBuckets(.001, 3, 12),
+		}, []string{"lane"}),
+		Refusals: auto.NewCounterVec(prometheus.CounterOpts{
+			Name: "kld_admission_refusals_total",
+			Help: "Requests that were refused because kld or its database was too busy.",
+		}, []string{"route"}),
 		Requests: auto.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "kld_http_request_duration_seconds",
 			Help:    "Time to answer a request.",

@@ -23,15 +23,15 @@ import (
 
 // leastCaller says, apart from the routes' own rules, who is the least that each route admits.
 var leastCaller = map[string]string{
-	"anyone":    "GET /healthz, GET /readyz, GET /metrics",
+	"anyone":    "GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, GET /metrics",
 	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/links",
 	"outputs":   "GET S/outputs, HEAD S/outputs",
 	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
 		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/readers",
 	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
 		"POST S/drift, GET S/drift/queue, POST S/drift/claims",
-	"write": "POST S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
-		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, POST S/applies/:apply/lock, " +
+	"write": "POST S, PUT S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
+		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, PUT S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
 	"admin":    "DELETE S, PUT S/shares/:recipient, DELETE S/shares/:recipient, GET E/shares, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
 	"operator": "POST /v1/environments, DELETE E, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",

@@ -81,7 +81,7 @@ func (s *Server) finishApply(r *request) error {
 		return err
 	}
 
-	finish, err := readLargeJSON[api.FinishApply](r, maxSettlementBody)
+	finish, err := readJSON[api.FinishApply](r)
 	if err != nil {
 		return err
 	}
@@ -152,9 +152,6 @@ func (s *Server) saveSlice(r *request) error {
 
 // lockSlice takes no lock, since the apply holds its reservations already. It only proves that they still stand.
 func (s *Server) lockSlice(r *request) error {
-	if _, err := r.readBytes(maxLockDocument); err != nil {
-		return err
-	}
 	return s.renewApply(r)
 }
 
@@ -162,9 +159,6 @@ func (s *Server) lockSlice(r *request) error {
 func (s *Server) unlockSlice(r *request) error {
 	id, err := r.id("apply")
 	if err != nil {
-		return err
-	}
-	if _, err := r.readBytes(maxLockDocument); err != nil {
 		return err
 	}
 

@@ -17,11 +17,8 @@ import (
 	"kld/pkg/store"
 )
 
-// Both limits are in bytes.
-const (
-	maxLockDocument = 64 << 10
-	maxLockID       = 256
-)
+// maxLockID is in bytes.
+const maxLockID = 256
 
 var errNoLockID = model.Errorf(model.Invalid, "invalid_lock",
 	`a lock is a JSON object whose "ID" is text of 1 to %d bytes, and whose "Who" is text`, maxLockID)
@@ -33,6 +30,10 @@ func (s *Server) getVersion(r *request) error { return s.sendVersion(r, r.gin.Pa
 func (s *Server) sendVersion(r *request, at string) error {
 	snapshot, err := r.version(at)
 	if err != nil {
+		return err
+	}
+
+	if err := r.holdToStream(snapshot); err != nil {
 		return err
 	}
 
@@ -104,13 +105,15 @@ func (s *Server) deleteState(r *request) error {
 type lockRequest struct {
 	ID  string
 	Who string
+	// Operation is any JSON, since a lock is not refused for it.
+	Operation json.RawMessage
 	// document is the body as it came. Whoever finds the state locked is shown it.
 	document []byte
 }
 
 // readLock accepts an empty body, for which the lock has no ID.
 func (r *request) readLock() (lockRequest, error) {
-	document, err := r.readBytes(maxLockDocument)
+	document, err := r.readBytes()
 	if err != nil {
 		return lockRequest{}, err
 	}
@@ -134,6 +137,12 @@ func (s *Server) lock(r *request) error {
 	}
 	if lock.ID == "" {
 		return errNoLockID
+	}
+
+	if string(lock.Operation) == strconv.Quote(applyOperation) {
+		if err := r.requireRoomToApply(); err != nil {
+			return s.answerLock(r, err)
+		}
 	}
 
 	err = s.store.Lock(r.ctx, r.state, lock.ID, lock.document, r.caller.Actor)
@@ -164,6 +173,6 @@ func (s *Server) answerLock(r *request, err error) error {
 		s.metrics.ReservationConflicts.Inc()
 	}
 
-	r.gin.Data(http.StatusLocked, "application/json", refusal.Holder)
-	return nil
+	r.gin.Status(http.StatusLocked)
+	return r.send(refusal.Holder)
 }

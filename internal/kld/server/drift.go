@@ -100,7 +100,7 @@ func (s *Server) claimParts(r *request) error {
 }
 
 func (s *Server) reportDrift(r *request) error {
-	report, err := readLargeJSON[model.DriftReport](r, maxSettlementBody)
+	report, err := readJSON[model.DriftReport](r)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@ package server
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"slices"
 	"strconv"
 	"time"
 
 	"kld/internal/api"
+	"kld/internal/kld/admission"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
 	"kld/pkg/model"
@@ -57,6 +59,8 @@ type foundClosure struct {
 	body api.Closure
 	head model.Snapshot
 	held store.Held
+	// memory is what body takes.
+	memory int64
 }
 
 func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClosure, error) {
@@ -65,20 +69,25 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClos
 		return foundClosure{}, err
 	}
 
-	began := time.Now()
-	result := graph.Closure(closure.Query{
+	walk := closure.Query{
 		From:      query.Addresses,
 		Direction: query.Direction,
 		Exclude:   query.Exclude,
 		Depth:     query.Depth,
-	})
+	}
+	began := time.Now()
+	result := graph.Closure(walk)
 	s.metrics.Closures.Observe(time.Since(began).Seconds())
 
-	// A member comes after the one that its Via points to, so cutting the list leaves no Via dangling.
-	members := result.Members
-	if query.Limit > 0 {
-		members = members[:min(len(members), query.Limit)]
+	memory := closureMemory(graph, firstMembers(result, query.Limit), query.Brief)
+	if memory > admission.Small {
+		if err := r.holdMemory(memory); err != nil {
+			return foundClosure{}, err
+		}
+		// Walking again is cheap, and lets the first result be collected during the wait.
+		result = graph.Closure(walk)
 	}
+	members := firstMembers(result, query.Limit)
 
 	body := api.Closure{
 		Version:   head.Number,
@@ -125,7 +134,31 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClos
 	body.Resources = append(body.Resources, held.Resources()...)
 	slices.SortFunc(body.Resources, addr.Resource.Compare)
 
-	return foundClosure{body: body, head: head, held: held}, nil
+	return foundClosure{body: body, head: head, held: held, memory: memory}, nil
+}
+
+// firstMembers cuts a closure to a limit, unless that is zero. A member comes after the one
+// that its Via points to, so no Via is left dangling.
+func firstMembers(result closure.Result, limit int) []closure.Member {
+	if limit == 0 {
+		return result.Members
+	}
+	return result.Members[:min(len(result.Members), limit)]
+}
+
+// closureMemory estimates the bytes that a closure's reply takes, as values and as JSON.
+func closureMemory(graph *closure.Graph, members []closure.Member, brief bool) int64 {
+	const forBlock, forResource, forDependency = 700, 250, 150
+
+	memory := 0
+	for _, member := range members {
+		memory += forBlock + forResource*len(member.Resources)
+		if !brief {
+			stored, _ := graph.Block(member.Block)
+			memory += forDependency * len(stored.Dependencies)
+		}
+	}
+	return int64(memory)
 }
 
 func (s *Server) closure(r *request) error {
@@ -173,22 +206,20 @@ func (s *Server) slice(r *request) error {
 	}
 	s.metrics.Sliced(size, head.Size)
 
-	body, err := marshalSlice(api.Slice{Closure: found.body, Slice: size, Trunk: head.Size}, file)
-	if err != nil {
-		return err
-	}
-	return r.send(body)
+	envelope := api.Slice{Closure: found.body, Slice: size, Trunk: head.Size}
+	compress := size.Bytes >= compressFrom && r.acceptsGzip()
+	return r.stream(compress, func(out io.Writer) error { return writeSlice(out, envelope, file) })
 }
 
-// readSlice first holds memory for the rows, and for their copy in the reply.
+// readSlice first holds memory for the rows, which take about twice the room of their JSON.
 func (s *Server) readSlice(r *request, found foundClosure, outputs []string) (*statefile.File, error) {
 	// Measuring a slice costs a query, which a small state is not worth.
-	if found.head.Bytes >= 8*smallRequest {
+	if found.head.Bytes > admission.Small {
 		size, err := s.store.PartBytes(r.ctx, found.head, found.held.Whole)
 		if err != nil {
 			return nil, err
 		}
-		if err := r.holdMemory(2 * (size + found.held.Bytes())); err != nil {
+		if err := r.holdMemory(found.memory + 2*(size+found.held.Bytes())); err != nil {
 			return nil, err
 		}
 	}
@@ -196,23 +227,22 @@ func (s *Server) readSlice(r *request, found foundClosure, outputs []string) (*s
 	return s.store.ReadHeld(r.ctx, found.held, outputs)
 }
 
-// marshalSlice returns the JSON of envelope, with file as its "state". The file is spliced
+// writeSlice writes the JSON of envelope, with file as its "state". The file is spliced
 // in, since marshalling would parse the state again and change its escapes.
-func marshalSlice(envelope api.Slice, file *statefile.File) ([]byte, error) {
-	const roomForHeader = 1024
-
+func writeSlice(out io.Writer, envelope api.Slice, file *statefile.File) error {
 	fields, err := json.Marshal(envelope)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	body := bytes.NewBuffer(make([]byte, 0, int64(len(fields))+envelope.Slice.Bytes+roomForHeader))
-	body.Write(bytes.TrimSuffix(fields, []byte("}")))
-	body.WriteString(`,"state":`)
-	if err := file.Write(body); err != nil {
-		return nil, err
+	opening := append(bytes.TrimSuffix(fields, []byte("}")), `,"state":`...)
+	if _, err := out.Write(opening); err != nil {
+		return err
 	}
-	body.WriteString("}\n")
+	if err := file.Write(out); err != nil {
+		return err
+	}
 
-	return body.Bytes(), nil
+	_, err = io.WriteString(out, "}\n")
+	return err
 }

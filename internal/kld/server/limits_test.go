@@ -9,9 +9,7 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"time"
 
-	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
 )
 
@@ -49,27 +47,6 @@ func TestSizeLimits(t *testing.T) {
 	f.expect(400, "GET", app+"/resources?cursor=x", "", "cursor")
 	f.expect(400, "GET", app+"/resources?type=%00", "", "NUL")
 	f.requireValues(map[string]string{"a": "kept"})
-}
-
-func TestLargeUploadsDoNotStarveClosures(t *testing.T) {
-	f := newFixture(t, func(l *Limits) { l.InFlight, l.ClientTimeout = 8<<20, 3*time.Second })
-	f.expect(200, "POST", app, state(1, res{Name: "a"}))
-	stalled := f.startUpload(operator, 6<<20)
-	labtest.Eventually(t, func() error {
-		if f.memory.TryAcquire(3 << 20) {
-			f.memory.Release(3 << 20)
-			return errors.New("the upload holds no memory yet")
-		}
-		return nil
-	})
-	f.expect(200, "POST", app+"/closure", `{"addresses":["terraform_data.a"]}`)
-	// This one waits for the stalled one to be thrown out.
-	f.expect(200, "POST", app, state(2, res{Name: "a", Value: strings.Repeat("x", 1<<20)}))
-	f.expect(413, "POST", app, state(3, res{Name: "a", Value: strings.Repeat("x", 2<<20)}), "a single value")
-	must.Hold(t, stalled(), "408")
-	if !f.memory.TryAcquire(8 << 20) {
-		t.Error("memory was not given back")
-	}
 }
 
 func TestFailedLoginsSpareKnownTokens(t *testing.T) {

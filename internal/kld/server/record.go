@@ -7,9 +7,6 @@ import (
 	"kld/pkg/model"
 )
 
-// maxSettlementBody is the most bytes in a request that may hold the fingerprints of a whole configuration.
-const maxSettlementBody = 256 << 20
-
 func (s *Server) compareRecord(r *request) error {
 	query, err := readJSON[api.RecordRequest](r)
 	if err != nil {
@@ -31,7 +28,7 @@ func (s *Server) compareRecord(r *request) error {
 }
 
 func (s *Server) replaceRecord(r *request) error {
-	replace, err := readLargeJSON[api.ReplaceRecord](r, maxSettlementBody)
+	replace, err := readJSON[api.ReplaceRecord](r)
 	if err != nil {
 		return err
 	}

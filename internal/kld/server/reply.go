@@ -19,6 +19,9 @@ import (
 // Below this many bytes, compressing costs more time than it saves.
 const compressFrom = 16 << 10
 
+// statusClientLeft shows in the log and the metrics only. The number is the one that nginx uses.
+const statusClientLeft = 499
+
 // fail is the one place where an error becomes a status.
 func (s *Server) fail(c *gin.Context, err error) {
 	known, ok := errors.AsType[*model.Error](err)
@@ -38,8 +41,19 @@ func (s *Server) fail(c *gin.Context, err error) {
 		panic(http.ErrAbortHandler)
 	}
 
-	// stream may have promised gzip before it failed.
+	// A client that has left is no failure of kld's, whatever became of its work.
+	if c.Request.Context().Err() != nil {
+		c.AbortWithStatus(statusClientLeft)
+		return
+	}
+
+	// These describe the reply that has failed.
 	c.Writer.Header().Del("Content-Encoding")
+	c.Writer.Header().Del("Content-Length")
+
+	if known.Code == model.CodeBusy {
+		s.metrics.Refusals.WithLabelValues(c.FullPath()).Inc()
+	}
 
 	switch known.Kind {
 	case model.Unauthenticated:
@@ -109,21 +123,20 @@ var compressors = sync.Pool{New: func() any {
 	return compressor
 }}
 
-// stream answers with what write produces. The status is sent with the first bytes,
-// so an error before them still reaches the client as an error.
+// stream answers with the JSON that write produces. write never waits for the client.
+// An error within its first bytes still reaches the client as an error; a later one cuts the connection.
 func (r *request) stream(compress bool, write func(io.Writer) error) error {
 	r.gin.Header("Content-Type", "application/json")
 	r.gin.Header("Cache-Control", "no-store")
 
-	out := &pacedWriter{out: r.gin.Writer, pace: r.newPace()}
 	if !compress {
-		return write(out)
+		return write(r.out)
 	}
 
 	r.gin.Header("Content-Encoding", "gzip")
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
-	compressor.Reset(out)
+	compressor.Reset(r.out)
 
 	// Closing after a failure would make a part of the state a valid gzip stream.
 	if err := write(compressor); err != nil {

@@ -6,11 +6,12 @@ import (
 	"kld/internal/kld/access"
 )
 
-// route says who may call a method on a path, and which handler answers.
+// route says who may call a method on a path, what that costs, and which handler answers.
 type route struct {
 	method string
 	path   string
 	rule   access.Rule
+	cost   cost
 	serve  func(*request) error
 }
 
@@ -18,6 +19,7 @@ type route struct {
 func (s *Server) routes() []route {
 	const (
 		get    = http.MethodGet
+		head   = http.MethodHead
 		post   = http.MethodPost
 		put    = http.MethodPut
 		remove = http.MethodDelete
@@ -30,92 +32,96 @@ func (s *Server) routes() []route {
 
 	return []route{
 		// Monitoring.
-		{get, "/healthz", access.Public, s.health},
-		{get, "/readyz", access.Public, s.readiness},
-		{get, "/metrics", access.Public, s.scrape},
+		{get, "/healthz", access.Public, free, s.health},
+		{head, "/healthz", access.Public, free, s.health},
+		{get, "/readyz", access.Public, vital, s.readiness},
+		{head, "/readyz", access.Public, vital, s.readiness},
+		{get, "/metrics", access.Public, free, s.scrape},
 
 		// The HTTP backend of the binaries, and a state's versions.
-		{get, state, access.Read, s.getState},
-		{post, state, access.Write, s.postState},
-		{remove, state, access.Admin, s.deleteState},
-		{"LOCK", state, access.Write, s.lock},
-		{"UNLOCK", state, access.Write, s.unlock},
+		{get, state, access.Read, query, s.getState},
+		{post, state, access.Write, change.with(stateFile), s.postState},
+		{put, state, access.Write, change.with(stateFile), s.postState},
+		{remove, state, access.Admin, change, s.deleteState},
+		{"LOCK", state, access.Write, change, s.lock},
+		{"UNLOCK", state, access.Write, vital, s.unlock},
 		// For proxies that pass only standard methods.
-		{post, state + "/lock", access.Write, s.lock},
-		{remove, state + "/lock", access.Write, s.unlock},
-		{get, state + "/status", access.View, s.status},
-		{get, state + "/versions", access.View, s.listVersions},
-		{get, state + "/versions/:version", access.Read, s.getVersion},
+		{post, state + "/lock", access.Write, change, s.lock},
+		{remove, state + "/lock", access.Write, vital, s.unlock},
+		{get, state + "/status", access.View, query, s.status},
+		{get, state + "/versions", access.View, query, s.listVersions},
+		{get, state + "/versions/:version", access.Read, query, s.getVersion},
 
 		// Plans.
-		{post, state + "/closure", access.View, s.closure},
-		{post, state + "/slice", access.Read, s.slice},
-		{post, state + "/survey", access.Read, s.survey},
-		{post, state + "/presence", access.View, s.presence},
-		{post, state + "/plans", access.Read, s.reportPlan},
-		{post, state + "/origins", access.Write, s.recordOrigins},
-		{post, state + "/precedents", access.Read, s.precedents},
-		{post, state + "/record/compare", access.Read, s.compareRecord},
-		{put, state + "/record", access.Write, s.replaceRecord},
+		{post, state + "/closure", access.View, query.with(addresses), s.closure},
+		{post, state + "/slice", access.Read, query.with(addresses), s.slice},
+		{post, state + "/survey", access.Read, scan.with(addresses), s.survey},
+		{post, state + "/presence", access.View, query.with(addresses), s.presence},
+		{post, state + "/plans", access.Read, query.with(addresses), s.reportPlan},
+		{post, state + "/origins", access.Write, change.with(addresses), s.recordOrigins},
+		{post, state + "/precedents", access.Read, query.with(addresses), s.precedents},
+		{post, state + "/record/compare", access.Read, scan.with(addresses), s.compareRecord},
+		{put, state + "/record", access.Write, change.with(fingerprints), s.replaceRecord},
 
 		// Drift.
-		{get, state + "/drift", access.View, s.listDrift},
-		{post, state + "/drift", access.Read, s.reportDrift},
-		{get, state + "/drift/queue", access.Read, s.driftQueue},
-		{post, state + "/drift/claims", access.Read, s.claimParts},
+		{get, state + "/drift", access.View, scan, s.listDrift},
+		{post, state + "/drift", access.Read, change.with(fingerprints), s.reportDrift},
+		{get, state + "/drift/queue", access.Read, scan, s.driftQueue},
+		{post, state + "/drift/claims", access.Read, change.with(addresses), s.claimParts},
 
 		// Applies.
-		{get, state + "/applies", access.View, s.listApplies},
-		{post, state + "/applies", access.Write, s.beginApply},
-		{post, apply + "/heartbeat", access.Write, s.renewApply},
-		{post, apply + "/finish", access.Write, s.finishApply},
-		{get, apply + "/state", access.UseSlice, s.getSlice},
-		{post, apply + "/state", access.SaveSlice, s.saveSlice},
-		{post, apply + "/lock", access.UseSlice, s.lockSlice},
-		{remove, apply + "/lock", access.UseSlice, s.unlockSlice},
+		{get, state + "/applies", access.View, query, s.listApplies},
+		{post, state + "/applies", access.Write, change.with(addresses), s.beginApply},
+		{post, apply + "/heartbeat", access.Write, vital, s.renewApply},
+		{post, apply + "/finish", access.Write, vital.with(fingerprints), s.finishApply},
+		{get, apply + "/state", access.UseSlice, vital, s.getSlice},
+		{post, apply + "/state", access.SaveSlice, vital.with(saveFile), s.saveSlice},
+		{put, apply + "/state", access.SaveSlice, vital.with(saveFile), s.saveSlice},
+		{post, apply + "/lock", access.UseSlice, vital, s.lockSlice},
+		{remove, apply + "/lock", access.UseSlice, vital, s.unlockSlice},
 
 		// Inspection and repair.
-		{get, state + "/resources", access.View, s.listResources},
-		{get, state + "/resource", access.View, s.getResource},
-		{get, state + "/history", access.View, s.history},
-		{get, state + "/blame", access.View, s.blame},
-		{get, state + "/diff", access.View, s.diff},
-		{post, state + "/rollback", access.Write, s.rollback},
-		{post, state + "/remove", access.Write, s.removeInstances},
-		{post, state + "/rename", access.Write, s.renameInstances},
-		{post, state + "/recoveries", access.Write, s.keepSave},
-		{get, recovery, access.Read, s.getKeptSave},
-		{remove, recovery, access.Write, s.dismissKeptSave},
-		{post, recovery + "/merge", access.Write, s.mergeKeptSave},
+		{get, state + "/resources", access.View, scan, s.listResources},
+		{get, state + "/resource", access.View, query, s.getResource},
+		{get, state + "/history", access.View, scan, s.history},
+		{get, state + "/blame", access.View, scan, s.blame},
+		{get, state + "/diff", access.View, scan, s.diff},
+		{post, state + "/rollback", access.Write, change.with(addresses), s.rollback},
+		{post, state + "/remove", access.Write, change.with(addresses), s.removeInstances},
+		{post, state + "/rename", access.Write, change.with(addresses), s.renameInstances},
+		{post, state + "/recoveries", access.Write, vital.with(saveFile), s.keepSave},
+		{get, recovery, access.Read, query, s.getKeptSave},
+		{remove, recovery, access.Write, change, s.dismissKeptSave},
+		{post, recovery + "/merge", access.Write, change.with(addresses), s.mergeKeptSave},
 
 		// States that read one another.
-		{get, state + "/outputs", access.Outputs, s.getOutputs},
-		{http.MethodHead, state + "/outputs", access.Outputs, s.headOutputs},
-		{put, state + "/shares/:recipient", access.Admin, s.openOutputs},
-		{remove, state + "/shares/:recipient", access.Admin, s.closeOutputs},
-		{get, environment + "/shares", access.Admin, s.listShares},
-		{get, state + "/readers", access.View, s.listReaders},
-		{get, "/v1/links", access.SignedIn, s.listLinks},
-		{put, state + "/uses", access.Write, s.recordOutputUses},
+		{get, state + "/outputs", access.Outputs, query, s.getOutputs},
+		{head, state + "/outputs", access.Outputs, query, s.headOutputs},
+		{put, state + "/shares/:recipient", access.Admin, change, s.openOutputs},
+		{remove, state + "/shares/:recipient", access.Admin, change, s.closeOutputs},
+		{get, environment + "/shares", access.Admin, query, s.listShares},
+		{get, state + "/readers", access.View, query, s.listReaders},
+		{get, "/v1/links", access.SignedIn, scan, s.listLinks},
+		{put, state + "/uses", access.Write, change.with(addresses), s.recordOutputUses},
 
 		// Environments, members, tokens and the audit trail.
-		{get, "/v1/whoami", access.SignedIn, s.whoami},
-		{get, "/v1/environments", access.SignedIn, s.listEnvironments},
-		{post, "/v1/environments", access.Operator, s.createEnvironment},
-		{remove, environment, access.Operator, s.deleteEnvironment},
-		{get, environment + "/states", access.View, s.listStates},
-		{get, environment + "/resources", access.View, s.searchResources},
-		{get, environment + "/audit", access.Admin, s.audit},
-		{get, environment + "/grants", access.Admin, s.listGrants},
-		{put, environment + "/grants/:member", access.Admin, s.setGrant},
-		{remove, environment + "/grants/:member", access.Admin, s.revokeGrant},
-		{get, "/v1/members", access.Operator, s.listMembers},
-		{post, "/v1/members", access.Operator, s.addMember},
-		{remove, "/v1/members/:member", access.Operator, s.removeMember},
-		{get, "/v1/tokens", access.SignedIn, s.listTokens},
-		{post, "/v1/tokens", access.SignedIn, s.createToken},
-		{remove, "/v1/tokens/:token", access.SignedIn, s.revokeToken},
-		{get, "/v1/audit", access.Operator, s.audit},
+		{get, "/v1/whoami", access.SignedIn, query, s.whoami},
+		{get, "/v1/environments", access.SignedIn, query, s.listEnvironments},
+		{post, "/v1/environments", access.Operator, change, s.createEnvironment},
+		{remove, environment, access.Operator, change, s.deleteEnvironment},
+		{get, environment + "/states", access.View, query, s.listStates},
+		{get, environment + "/resources", access.View, scan, s.searchResources},
+		{get, environment + "/audit", access.Admin, query, s.audit},
+		{get, environment + "/grants", access.Admin, query, s.listGrants},
+		{put, environment + "/grants/:member", access.Admin, change, s.setGrant},
+		{remove, environment + "/grants/:member", access.Admin, change, s.revokeGrant},
+		{get, "/v1/members", access.Operator, query, s.listMembers},
+		{post, "/v1/members", access.Operator, change, s.addMember},
+		{remove, "/v1/members/:member", access.Operator, change, s.removeMember},
+		{get, "/v1/tokens", access.SignedIn, query, s.listTokens},
+		{post, "/v1/tokens", access.SignedIn, change, s.createToken},
+		{remove, "/v1/tokens/:token", access.SignedIn, change, s.revokeToken},
+		{get, "/v1/audit", access.Operator, query, s.audit},
 	}
 }
 

@@ -1,8 +1,10 @@
 // Package server is kld's HTTP API.
 //
-// routes.go lists every route with its access rule and its handler. A request passes through
-// three layers: observe logs and times it, guard checks its token against the route's rule, and
-// the handler answers it. A handler reads its input through the methods of request, calls the
+// routes.go lists every route with its access rule, its cost and its handler. A request passes
+// through four layers: observe logs and times it, guard checks its token against the route's rule,
+// answer takes it through admission, and the handler does the work.
+//
+// A handler reads its input through the methods of request, calls the
 // store or a service, and ends with reply, stream or an error. fail turns an error into a status.
 //
 // To add a route, put its bodies in package api, write a handler, list it in routes.go,
@@ -20,9 +22,9 @@ import (
 	"time"
 
 	"github.com/gin-gonic/gin"
-	"golang.org/x/sync/semaphore"
 
 	"kld/internal/kld/access"
+	"kld/internal/kld/admission"
 	"kld/internal/kld/metrics"
 	"kld/internal/kld/repair"
 	"kld/pkg/graphcache"
@@ -36,6 +38,12 @@ type Limits struct {
 	Body int64
 	// InFlight is the most bytes that all large requests together hold in memory.
 	InFlight int64
+	// Wait is how long a request waits for its turn.
+	Wait time.Duration
+	// Spool is the most bytes of bodies and replies that are kept in SpoolDirectory for their clients.
+	Spool int64
+	// SpoolDirectory is empty for the system's directory of temporary files.
+	SpoolDirectory string
 	// Depth is the deepest nesting of JSON in a state.
 	Depth int
 	// Objects is the most resources, instances and outputs in a state.
@@ -56,6 +64,8 @@ type Limits struct {
 var DefaultLimits = Limits{
 	Body:          1 << 30,
 	InFlight:      2 << 30,
+	Wait:          30 * time.Second,
+	Spool:         8 << 30,
 	Depth:         1000,
 	Objects:       5_000_000,
 	Addresses:     250_000,
@@ -74,8 +84,8 @@ type Server struct {
 	metrics *metrics.Metrics
 	limits  Limits
 
-	// memory is the budget of bytes that large requests share.
-	memory *semaphore.Weighted
+	gate    *admission.Gate
+	spooler *admission.Spooler
 
 	rules  map[routeKey]access.Rule
 	engine *gin.Engine
@@ -94,10 +104,22 @@ func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTok
 		auth:    access.NewAuthenticator(db, operator, limits.FailedLogins),
 		metrics: instruments,
 		limits:  limits,
-		memory:  semaphore.NewWeighted(limits.InFlight),
 		rules:   map[routeKey]access.Rule{},
 		engine:  gin.New(),
 	}
+
+	s.gate = admission.NewGate(admission.Limits{
+		Connections: db.Stats().Limit,
+		Memory:      limits.InFlight,
+		Wait:        limits.Wait,
+	}, instruments.Waited)
+	s.spooler = admission.NewSpooler(admission.SpoolLimits{
+		Directory: limits.SpoolDirectory,
+		// One caller gets half, and that must hold the largest save.
+		Disk:   max(limits.Spool, 2*limits.Save()),
+		Memory: limits.InFlight / 4,
+	})
+	instruments.WatchAdmission(s.gate, s.spooler)
 
 	// The binaries follow a redirect with GET, and would take its 200 for a lock or a write.
 	s.engine.RedirectTrailingSlash = false
@@ -105,9 +127,10 @@ func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTok
 	s.engine.Use(s.observe, s.guard)
 	for _, route := range s.routes() {
 		s.rules[routeKey{method: route.method, path: route.path}] = route.rule
-		s.engine.Handle(route.method, route.path, s.handle(route.serve))
+		instruments.Refusals.WithLabelValues(route.path) // so that Prometheus sees the first one as an increase
+		s.engine.Handle(route.method, route.path, s.handle(route))
 	}
-	s.engine.NoRoute(s.handle(noRoute))
+	s.engine.NoRoute(func(c *gin.Context) { s.fail(c, noRoute(c.Request.URL.Path)) })
 
 	return s
 }
@@ -122,8 +145,13 @@ type request struct {
 	caller model.Caller
 	// state comes from the path. It has no Name on an environment's route, and is empty on a route that names neither.
 	state model.StateName
-	// held is this request's share of the memory budget.
-	held int64
+
+	cost cost
+	// isSave is set if the body is a save in mid-apply.
+	isSave bool
+	ticket *admission.Ticket
+	body   receivedBody
+	out    *outbox
 }
 
 const callerKey = "caller"
@@ -163,7 +191,7 @@ func (s *Server) guard(c *gin.Context) {
 }
 
 // handle adapts a handler to gin.
-func (s *Server) handle(serve func(*request) error) gin.HandlerFunc {
+func (s *Server) handle(route route) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		if err := checkTarget(c); err != nil {
 			s.fail(c, err)
@@ -176,13 +204,47 @@ func (s *Server) handle(serve func(*request) error) gin.HandlerFunc {
 			server: s,
 			caller: callerOf(c),
 			state:  model.StateName{Environment: c.Param("environment"), Name: c.Param("state")},
+			cost:   route.cost,
 		}
-		defer r.releaseMemory()
 
-		if err := serve(r); err != nil {
+		if err := r.answer(route.serve); err != nil {
 			s.fail(c, err)
 		}
 	}
+}
+
+// answer takes a request through its three phases. It holds a place only while serve runs.
+func (r *request) answer(serve func(*request) error) (err error) {
+	r.isSave, err = r.carriesSave()
+	if err != nil {
+		return err
+	}
+
+	described := r.describe()
+	r.ticket = r.server.gate.NewTicket(described)
+	r.ctx = store.WithPatience(r.ctx, r.ticket.Patience())
+
+	r.body.spool = r.server.spooler.NewSpool(described)
+	r.out = &outbox{
+		spool:  r.server.spooler.NewSpool(described),
+		client: &pacedWriter{out: r.gin.Writer, pace: r.newPace()},
+	}
+
+	// This is what the outbox is told if serve panics.
+	err = http.ErrAbortHandler
+	defer func() {
+		r.ticket.Leave()
+		_ = r.body.spool.Close()
+		err = r.out.finish(err)
+	}()
+
+	if err := r.receive(); err != nil {
+		return err
+	}
+	if err := r.admit(); err != nil {
+		return err
+	}
+	return serve(r)
 }
 
 func checkPathNames(params gin.Params) error {
@@ -198,9 +260,9 @@ func checkPathNames(params gin.Params) error {
 	return nil
 }
 
-func noRoute(r *request) error {
+func noRoute(path string) error {
 	// To the binaries a 404 would mean an empty state, and so a plan to create everything.
-	if strings.Contains(strings.ToLower(r.gin.Request.URL.Path), "state") {
+	if strings.Contains(strings.ToLower(path), "state") {
 		return model.Errorf(model.Invalid, model.CodeNoRoute,
 			"no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
 	}
