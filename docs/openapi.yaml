@@ -599,6 +599,88 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/tokens/{token}/renew:
+    parameters: [{$ref: "#/components/parameters/token"}]
+    post:
+      summary: Extend a personal token; members may renew their own
+      description: The secret stays the same, and is not in the reply. The answer is 409 if the token cannot be renewed.
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tokens/exchange:
+    post:
+      summary: Exchange a job's identity token for a short-lived token
+      x-least-caller: anyone
+      security: []
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Exchange"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/trusts:
+    get:
+      summary: List the trusts that the caller manages
+      x-least-caller: any token
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Trusts"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Create a trust; the first for an issuer needs the operator
+      x-least-caller: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TrustRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/trusts/{trust}:
+    parameters: [{$ref: "#/components/parameters/trust"}]
+    delete:
+      summary: Remove a trust, and end the tokens of its jobs
+      x-least-caller: admin
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sign-in/start:
+    post:
+      summary: The provider's page at which a person signs in
+      x-least-caller: anyone
+      security: []
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SignInStart"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SignInPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sign-in/finish:
+    post:
+      summary: Redeem the provider's code for a short-lived personal token
+      x-least-caller: anyone
+      security: []
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SignInFinish"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/environments/{environment}/group-grants:
+    parameters: [{$ref: "#/components/parameters/environment"}]
+    get:
+      summary: List the grants to groups
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/GroupGrants"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: Give a group a role
+      x-least-caller: admin
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/GroupGrant"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/GroupGrant"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Take it away
+      x-least-caller: admin
+      parameters: [{$ref: "#/components/parameters/group"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/audit:
     get:
       summary: The whole audit trail
@@ -622,6 +704,8 @@ components:
     recovery: {name: recovery, in: path, required: true, schema: {type: string}}
     member: {name: member, in: path, required: true, schema: {type: string}}
     token: {name: token, in: path, required: true, schema: {type: string}}
+    trust: {name: trust, in: path, required: true, schema: {type: string}}
+    group: {name: group, in: query, required: true, schema: {type: string}, description: "A group of the provider"}
     limit: {name: limit, in: query, schema: {type: integer}, description: "Items on a page"}
     cursor: {name: cursor, in: query, schema: {type: string}, description: "The `next` of the page before"}
     ID: {name: ID, in: query, schema: {type: string}, description: "The lock that the writer holds"}
@@ -1152,6 +1236,8 @@ components:
         actor: {type: string}
         token_id: {type: string}
         roles: {type: object}
+        expires_at: {type: string}
+        short_lived: {type: boolean, description: The token is that of a job or a sign-in}
     Name:
       type: object
       properties:
@@ -1242,12 +1328,13 @@ components:
     TokenRequest:
       type: object
       properties:
-        kind: {type: string, enum: [automation, personal]}
+        kind: {type: string, enum: [automation, personal, job], description: A job token comes only from an exchange}
         environment: {type: string}
         role: {type: string}
         member: {type: string}
         description: {type: string}
         expires_at: {type: string}
+        renewable_until: {type: string, description: The latest expiry that renewing can give a personal token}
     Token:
       type: object
       allOf: [{$ref: "#/components/schemas/TokenRequest"}]
@@ -1256,7 +1343,68 @@ components:
         created_by: {type: string}
         created_at: {type: string}
         last_used_at: {type: string}
+        signed_in: {type: boolean}
+        trust: {type: string}
+        subject: {type: string}
         token: {type: string}
+    TrustRequest:
+      type: object
+      required: [issuer, audience, claims, environment, role]
+      properties:
+        issuer: {type: string}
+        audience: {type: string}
+        claims: {type: object, description: The exact JSON value of each claim}
+        environment: {type: string}
+        role: {type: string}
+        description: {type: string}
+    Trust:
+      type: object
+      allOf: [{$ref: "#/components/schemas/TrustRequest"}]
+      properties:
+        id: {type: string}
+        created_by: {type: string}
+        created_at: {type: string}
+    Trusts:
+      type: object
+      properties:
+        trusts: {type: array, items: {$ref: "#/components/schemas/Trust"}}
+        next: {type: string}
+    Exchange:
+      type: object
+      required: [jwt, environment]
+      properties:
+        jwt: {type: string}
+        environment: {type: string}
+    SignInStart:
+      type: object
+      required: [redirect_uri, state, code_challenge]
+      properties:
+        redirect_uri: {type: string, description: An http URL on loopback}
+        state: {type: string}
+        code_challenge: {type: string, description: The S256 challenge of a PKCE verifier}
+    SignInPage:
+      type: object
+      properties:
+        url: {type: string}
+    SignInFinish:
+      type: object
+      required: [redirect_uri, code, code_verifier]
+      properties:
+        redirect_uri: {type: string}
+        code: {type: string}
+        code_verifier: {type: string}
+    GroupGrant:
+      type: object
+      required: [group, role]
+      properties:
+        environment: {type: string, readOnly: true}
+        group: {type: string}
+        role: {type: string}
+    GroupGrants:
+      type: object
+      properties:
+        group_grants: {type: array, items: {$ref: "#/components/schemas/GroupGrant"}}
+        next: {type: string}
     Tokens:
       type: object
       properties:

@@ -42,6 +42,8 @@ type TokenRequest struct {
 	Member      string          `json:"member,omitempty"`
 	Description string          `json:"description,omitempty"`
 	ExpiresAt   *time.Time      `json:"expires_at,omitempty"`
+	// RenewableUntil bounds the renewals of a personal token that expires. Without it, kld chooses the bound.
+	RenewableUntil *time.Time `json:"renewable_until,omitempty"`
 }
 
 // NewToken is the only reply that holds a token's secret.

@@ -15,6 +15,7 @@ var prefixes = map[model.TokenKind]string{
 	model.AutomationToken: "kld_aut_",
 	model.PersonalToken:   "kld_per_",
 	model.ApplyToken:      "kld_apl_",
+	model.JobToken:        "kld_job_",
 }
 
 // New returns the secret of a new token, with at least 256 random bits.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 )
@@ -40,11 +41,13 @@ func (r Role) Check() error {
 type TokenKind string
 
 // An apply token is made by kl for one apply and reaches only its slice.
+// A job token is what a CI job gets in exchange for its platform's identity token.
 const (
 	OperatorToken   TokenKind = "operator"
 	AutomationToken TokenKind = "automation"
 	PersonalToken   TokenKind = "personal"
 	ApplyToken      TokenKind = "apply"
+	JobToken        TokenKind = "job"
 )
 
 // Token describes a token without its secret.
@@ -59,6 +62,14 @@ type Token struct {
 	CreatedAt   time.Time  `json:"created_at"`
 	ExpiresAt   *time.Time `json:"expires_at,omitempty"`
 	LastUsedAt  *time.Time `json:"last_used_at,omitempty"`
+
+	// RenewableUntil is the latest expiry that renewing can give a personal token. Without it, the token cannot be renewed.
+	RenewableUntil *time.Time `json:"renewable_until,omitempty"`
+	// SignedIn is set on a personal token that its member got by signing in through the provider.
+	SignedIn bool `json:"signed_in,omitempty"`
+	// Trust is the id of the trust that has admitted a job, and Subject is the job's name at its issuer.
+	Trust   string `json:"trust,omitempty"`
+	Subject string `json:"subject,omitempty"`
 }
 
 // Caller is an authenticated client.
@@ -68,6 +79,10 @@ type Caller struct {
 	TokenID string    `json:"token_id,omitempty"`
 	// Roles holds the caller's role in each environment. The operator needs none.
 	Roles map[string]Role `json:"roles,omitempty"`
+	// ExpiresAt is when the token ends, if it does.
+	ExpiresAt *time.Time `json:"expires_at,omitempty"`
+	// ShortLived is set for the token of a job or a sign-in, which is made to last some hours.
+	ShortLived bool `json:"short_lived,omitempty"`
 	// Apply is the id of the only apply that an apply token reaches.
 	Apply string `json:"-"`
 	// State is that of the apply.
@@ -95,6 +110,27 @@ type Grant struct {
 	Environment string `json:"environment"`
 	Member      string `json:"member"`
 	Role        Role   `json:"role"`
+}
+
+// GroupGrant gives a role to whoever has signed in with a group of the company's provider.
+type GroupGrant struct {
+	Environment string `json:"environment"`
+	Group       string `json:"group"`
+	Role        Role   `json:"role"`
+}
+
+// Trust gives a role in one environment to the jobs whose identity tokens have an issuer, an audience and some claims.
+type Trust struct {
+	ID       string `json:"id"`
+	Issuer   string `json:"issuer"`
+	Audience string `json:"audience"`
+	// Claims holds the JSON value that each claim must have.
+	Claims      map[string]json.RawMessage `json:"claims"`
+	Environment string                     `json:"environment"`
+	Role        Role                       `json:"role"`
+	Description string                     `json:"description,omitempty"`
+	CreatedBy   string                     `json:"created_by"`
+	CreatedAt   time.Time                  `json:"created_at"`
 }
 
 // AuditEvent is one line of the audit trail.

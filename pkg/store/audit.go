@@ -48,7 +48,7 @@ func (s *Store) Audit(ctx context.Context, filter AuditFilter, below int64, limi
 		SELECT id, created_at AS at, actor, action, environment, state, detail
 		FROM kld.audit
 		WHERE `+inEnvironment+` AND $2 IN ('', state) AND starts_with(action, $4) AND id < $5
-			AND ($3 IN ('', actor) OR actor IN ('member:' || $3, 'token:' || $3))
+			AND ($3 IN ('', actor) OR actor IN ('member:' || $3, 'token:' || $3, 'job:' || $3))
 			AND created_at >= $7
 		ORDER BY id DESC LIMIT $6`,
 		filter.Environment, filter.State, filter.Actor, filter.Action, below, limit, filter.Since)

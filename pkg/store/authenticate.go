@@ -14,51 +14,79 @@ import (
 // applyTokenLife lets the last save of even a very long apply be kept.
 const applyTokenLife = 7 * 24 * time.Hour
 
+// An actor's name starts with its kind, so that no subject can pass for a member or the operator.
+const (
+	memberActor = "member:"
+	jobActor    = "job:"
+)
+
 // selectToken gives the columns of a tokenRow, for tokens that have not expired. A further
-// condition on "t" follows it. A personal token has the roles of its member's grants.
+// condition on "t" follows it. A personal token has the roles of its member's grants, and
+// after those the roles of the groups with which the member has signed in.
 const selectToken = `
-	SELECT t.id,
+	SELECT t.id, t.expires_at, held.environments, held.roles,
 		coalesce(t.member, '') AS member,
-		coalesce(t.last_used_at < now() - interval '1 minute', true) AS use_is_due,
-		CASE WHEN t.member IS NULL THEN ARRAY[t.environment]
-			ELSE ARRAY (SELECT environment FROM kld.grants WHERE member = t.member ORDER BY environment)
-		END AS environments,
-		CASE WHEN t.member IS NULL THEN ARRAY[t.role]
-			ELSE ARRAY (SELECT role FROM kld.grants WHERE member = t.member ORDER BY environment)
-		END AS roles
-	FROM kld.tokens t
+		coalesce(t.subject, '') AS subject,
+		` + isShortLived + ` AS short_lived,
+		coalesce(t.last_used_at < now() - interval '1 minute', true) AS use_is_due
+	FROM kld.tokens t,
+	LATERAL (
+		SELECT array_agg(environment ORDER BY by_group, role, environment) AS environments,
+			array_agg(role ORDER BY by_group, role, environment) AS roles
+		FROM (
+			SELECT t.environment, t.role, false AS by_group WHERE t.member IS NULL
+			UNION ALL
+			SELECT environment, role, false FROM kld.grants WHERE member = t.member
+			UNION ALL
+			SELECT environment, role, true FROM kld.group_grants WHERE group_name = ANY (t.groups)
+		) given
+	) held
 	WHERE (t.expires_at IS NULL OR t.expires_at > now())`
 
 type tokenRow struct {
-	ID     string
-	Member string
+	ID         string
+	Member     string
+	Subject    string
+	ExpiresAt  *time.Time
+	ShortLived bool
 	// UseIsDue is set if the token's use should be recorded. That is done once a
 	// minute at most, so that not every request writes.
 	UseIsDue bool
-	// Environments and Roles are parallel.
+	// Environments and Roles are parallel. An environment may occur more than once.
 	Environments []string
 	Roles        []string
 }
 
 func (t tokenRow) caller() model.Caller {
 	caller := model.Caller{
-		Kind:    model.AutomationToken,
-		Actor:   "token:" + t.ID,
-		TokenID: t.ID,
-		Roles:   make(map[string]model.Role, len(t.Roles)),
+		Kind:       model.AutomationToken,
+		Actor:      "token:" + t.ID,
+		TokenID:    t.ID,
+		Roles:      make(map[string]model.Role, len(t.Roles)),
+		ExpiresAt:  t.ExpiresAt,
+		ShortLived: t.ShortLived,
 	}
-	if t.Member != "" {
+
+	switch {
+	case t.Member != "":
 		caller.Kind = model.PersonalToken
-		caller.Actor = "member:" + t.Member
+		caller.Actor = memberActor + t.Member
+	case t.Subject != "":
+		caller.Kind = model.JobToken
+		caller.Actor = jobActor + t.Subject
 	}
 
 	for i, environment := range t.Environments {
-		caller.Roles[environment] = model.Role(t.Roles[i])
+		role := model.Role(t.Roles[i])
+		earlier, held := caller.Roles[environment]
+		if !held || role.Includes(earlier) {
+			caller.Roles[environment] = role
+		}
 	}
 	return caller
 }
 
-// Authenticate finds the holder of an automation or personal token. Nothing is cached,
+// Authenticate finds the holder of an automation, personal or job token. Nothing is cached,
 // so a revocation holds from the next request on.
 func (s *Store) Authenticate(ctx context.Context, hash []byte) (caller model.Caller, found bool, err error) {
 	err = s.quickly(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/time/rate"
 
 	"kld/internal/token"
 	"kld/pkg/model"
@@ -27,9 +25,8 @@ type Authenticator struct {
 	store    *store.Store
 	operator *OperatorTokens
 
-	failuresPerMinute int
-	// failures holds a limiter for each network address that has sent a wrong token.
-	failures *lru.Cache[string, *rate.Limiter]
+	// failures counts the wrong tokens of each network address.
+	failures *Allowance
 	// accepted holds the hashes of tokens that have worked. It exempts them from the
 	// throttle and nothing more: each request looks its token up again.
 	accepted *lru.Cache[string, struct{}]
@@ -37,16 +34,13 @@ type Authenticator struct {
 
 // NewAuthenticator returns an Authenticator. failuresPerMinute must be above zero.
 func NewAuthenticator(db *store.Store, operator *OperatorTokens, failuresPerMinute int) *Authenticator {
-	// lru.New fails only on a size below 1.
-	failures, _ := lru.New[string, *rate.Limiter](remembered)
-	accepted, _ := lru.New[string, struct{}](remembered)
+	accepted, _ := lru.New[string, struct{}](remembered) // it fails only on a size below 1
 
 	return &Authenticator{
-		store:             db,
-		operator:          operator,
-		failuresPerMinute: failuresPerMinute,
-		failures:          failures,
-		accepted:          accepted,
+		store:    db,
+		operator: operator,
+		failures: NewAllowance(failuresPerMinute),
+		accepted: accepted,
 	}
 }
 
@@ -60,9 +54,9 @@ func (a *Authenticator) Authenticate(r *http.Request, address string) (model.Cal
 
 	hash := token.Hash(secret)
 	_, acceptedBefore := a.accepted.Get(string(hash))
-	if a.throttled(address) && !acceptedBefore {
+	if a.failures.UsedUp(address) && !acceptedBefore {
 		return model.Caller{}, model.Errorf(model.Throttled, "too_many_failures",
-			"more than %d requests a minute from this address had a wrong token; wait and try again", a.failuresPerMinute)
+			"more than %d requests a minute from this address had a wrong token; wait and try again", a.failures.PerMinute())
 	}
 
 	caller, found, err := a.lookUp(r.Context(), secret, hash)
@@ -71,7 +65,7 @@ func (a *Authenticator) Authenticate(r *http.Request, address string) (model.Cal
 	}
 	if !found {
 		a.accepted.Remove(string(hash))
-		a.noteFailure(address)
+		a.failures.Spend(address)
 		return model.Caller{}, model.Errorf(model.Unauthenticated, "bad_token", "the token is wrong, expired or revoked")
 	}
 
@@ -101,28 +95,9 @@ func (a *Authenticator) lookUp(ctx context.Context, secret string, hash []byte) 
 		return model.Caller{Kind: model.OperatorToken, Actor: "operator"}, true, nil
 	case token.Is(secret, model.ApplyToken):
 		return a.store.AuthenticateApply(ctx, hash)
-	case token.Is(secret, model.AutomationToken), token.Is(secret, model.PersonalToken):
+	case token.Is(secret, model.AutomationToken), token.Is(secret, model.PersonalToken), token.Is(secret, model.JobToken):
 		return a.store.Authenticate(ctx, hash)
 	default:
 		return model.Caller{}, false, nil
 	}
-}
-
-// throttled reports whether an address has used up its allowance of failures.
-func (a *Authenticator) throttled(address string) bool {
-	limiter, found := a.failures.Get(address)
-	return found && limiter.Tokens() < 1
-}
-
-func (a *Authenticator) noteFailure(address string) {
-	interval := time.Minute / time.Duration(a.failuresPerMinute)
-	limiter := rate.NewLimiter(rate.Every(interval), a.failuresPerMinute)
-
-	earlier, found, _ := a.failures.PeekOrAdd(address, limiter)
-	if found {
-		limiter = earlier
-	}
-
-	// This spends one failure of the allowance.
-	limiter.Allow()
 }

@@ -23,6 +23,8 @@ type Rule struct {
 	slice sliceUse
 	// shares is set if a share of the route's state does in place of the role.
 	shares bool
+	// grants is set on a route that gives access to others.
+	grants bool
 }
 
 // sliceUse says what a route does with the slice of an apply. It is zero for every other route.
@@ -50,6 +52,9 @@ var (
 
 	// Outputs admits whoever has that role. It also yields to a share.
 	Outputs = Rule{role: model.Outputs, shares: true}
+
+	// Grantor is Admin for a route that gives access to others, which a job may not do.
+	Grantor = Rule{role: model.Admin, grants: true}
 
 	// UseSlice also admits the token of the apply that the route names.
 	UseSlice = Rule{role: model.Write, slice: useSlice}
@@ -84,6 +89,8 @@ func (r Rule) Allow(caller model.Caller, environment, apply string) error {
 		return forbidden("only the operator may do this")
 	case r.role == "":
 		return forbidden("this route admits nobody")
+	case r.grants && caller.Kind == model.JobToken:
+		return forbidden("a job's token cannot give access to others, since that access would outlive the job")
 	default:
 		return RequireRole(caller, environment, r.role)
 	}
@@ -120,8 +127,12 @@ func RequireRole(caller model.Caller, environment string, role model.Role) error
 	}
 
 	remedy := "a grant"
-	if caller.Kind == model.AutomationToken {
+	switch caller.Kind {
+	case model.AutomationToken:
 		remedy = "a token with that role"
+	case model.JobToken:
+		remedy = "a trust with that role"
+	default:
 	}
 	if role == model.Outputs && caller.RoleIn(environment) == "" {
 		remedy += ", or to open the state's outputs to your environment with `kl share open`"
@@ -139,7 +150,7 @@ func SeesValues(caller model.Caller, environment string) bool {
 // Members cannot make their own, or a stolen token could outlive its expiry.
 func MayCreate(caller model.Caller, token model.Token) error {
 	if token.Kind == model.AutomationToken {
-		return RequireRole(caller, token.Environment, model.Admin)
+		return Grantor.Allow(caller, token.Environment, "")
 	}
 	return Operator.Allow(caller, "", "")
 }
@@ -158,6 +169,12 @@ func ManagedTokens(caller model.Caller) store.TokenFilter {
 	}
 
 	return filter
+}
+
+// ManagedTrusts returns the trusts that the caller may list and remove.
+func ManagedTrusts(caller model.Caller) store.TrustFilter {
+	tokens := ManagedTokens(caller)
+	return store.TrustFilter{All: tokens.All, Environments: tokens.Environments}
 }
 
 // VisibleEnvironments returns the environments whose states the caller may view, or nil for all.

@@ -28,6 +28,7 @@ func TestWhomEachRuleAdmits(t *testing.T) {
 		"read":          automation(model.Read),
 		"write":         automation(model.Write),
 		"admin":         automation(model.Admin),
+		"job":           {Kind: model.JobToken, Actor: "job:deploy", Roles: map[string]model.Role{"prod": model.Admin}},
 		"elsewhere":     member(map[string]model.Role{"staging": model.Admin}),
 		"apply":         {Kind: model.ApplyToken, Apply: "this"},
 		"revoked-apply": {Kind: model.ApplyToken, Apply: "this", Revoked: true},
@@ -39,14 +40,15 @@ func TestWhomEachRuleAdmits(t *testing.T) {
 		want string
 	}{
 		"zero":      {rule: Rule{}, want: ""},
-		"SignedIn":  {rule: SignedIn, want: "admin elsewhere operator read view write"},
+		"SignedIn":  {rule: SignedIn, want: "admin elsewhere job operator read view write"},
 		"Operator":  {rule: Operator, want: "operator"},
-		"View":      {rule: View, want: "admin operator read view write"},
-		"Read":      {rule: Read, want: "admin operator read write"},
-		"Write":     {rule: Write, want: "admin operator write"},
-		"Admin":     {rule: Admin, want: "admin operator"},
-		"UseSlice":  {rule: UseSlice, want: "admin apply operator write"},
-		"SaveSlice": {rule: SaveSlice, want: "admin apply operator revoked-apply write"},
+		"View":      {rule: View, want: "admin job operator read view write"},
+		"Read":      {rule: Read, want: "admin job operator read write"},
+		"Write":     {rule: Write, want: "admin job operator write"},
+		"Admin":     {rule: Admin, want: "admin job operator"},
+		"Grantor":   {rule: Grantor, want: "admin operator"},
+		"UseSlice":  {rule: UseSlice, want: "admin apply job operator write"},
+		"SaveSlice": {rule: SaveSlice, want: "admin apply job operator revoked-apply write"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var admitted []string

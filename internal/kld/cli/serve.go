@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kld/internal/kld/access"
+	"kld/internal/kld/identity"
 	"kld/internal/kld/metrics"
 	"kld/internal/kld/server"
 	"kld/internal/token"
@@ -43,6 +44,10 @@ func serve(ctx context.Context, o serveOptions) error {
 		return err
 	}
 	tlsConfig, err := o.tlsConfig()
+	if err != nil {
+		return err
+	}
+	provider, err := o.provider.settings()
 	if err != nil {
 		return err
 	}
@@ -77,7 +82,12 @@ func serve(ctx context.Context, o serveOptions) error {
 	cache := graphcache.New(db, o.cacheSize, instruments.Refreshed)
 	instruments.Watch(cache, db)
 	instruments.WatchDrift(ctx, db, o.metricsNameStates)
-	web := o.httpServer(server.New(db, cache, operator, instruments, o.limits), tlsConfig)
+
+	handler := server.New(db, cache, operator, instruments, o.limits)
+	if provider != nil {
+		handler.UseProvider(identity.NewProvider(db, *provider))
+	}
+	web := o.httpServer(handler, tlsConfig)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {

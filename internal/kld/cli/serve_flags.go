@@ -22,6 +22,7 @@ type serveOptions struct {
 	listen    string
 	notifyURL string
 	tokenFile string
+	provider  providerOptions
 
 	// These are paths of files in PEM.
 	tlsCert     string
@@ -69,6 +70,10 @@ func (o *serveOptions) register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.notifyURL, "notify-database-url", "", "direct connection for LISTEN when --database-url goes through a pooler")
 	flags.StringVar(&o.tokenFile, "operator-token-file", "", "file of operator tokens, one on each line, reloaded when it changes")
 
+	o.provider.register(flags)
+	flags.DurationVar(&o.limits.JobTokenLifetime, "job-token-lifetime", o.limits.JobTokenLifetime, "how long the token of a CI job lasts")
+	flags.IntVar(&o.limits.Exchanges, "max-exchanges", o.limits.Exchanges, "tokens a minute for the CI jobs of one subject")
+
 	flags.StringVar(&o.tlsCert, "tls-cert", "", "certificate chain (PEM), reloaded when it changes")
 	flags.StringVar(&o.tlsKey, "tls-key", "", "private key (PEM) of the certificate")
 	flags.StringVar(&o.tlsClientCA, "tls-client-ca", "", "also demand a client certificate from these authorities (PEM)")
@@ -103,8 +108,8 @@ func (o *serveOptions) validate() error {
 
 	limits := o.limits
 	leastSize := min(limits.Body, limits.InFlight)
-	leastCount := min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins)
-	leastTime := min(limits.ClientTimeout, limits.Lease, limits.Wait)
+	leastCount := min(limits.Depth, limits.Objects, limits.Addresses, limits.Page, limits.FailedLogins, limits.Exchanges)
+	leastTime := min(limits.ClientTimeout, limits.Lease, limits.Wait, limits.JobTokenLifetime)
 	if leastSize <= 0 || limits.Spool <= 0 || leastCount <= 0 || leastTime <= 0 {
 		return errors.New("every limit must be above zero")
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"kld/internal/api"
+	"kld/internal/testkit/issuertest"
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
 	"kld/internal/token"
@@ -23,8 +25,8 @@ import (
 
 // leastCaller says, apart from the routes' own rules, who is the least that each route admits.
 var leastCaller = map[string]string{
-	"anyone":    "GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, GET /metrics",
-	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/links",
+	"anyone":    "GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, GET /metrics, POST /v1/tokens/exchange, POST /v1/sign-in/start, POST /v1/sign-in/finish",
+	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/trusts, GET /v1/links",
 	"outputs":   "GET S/outputs, HEAD S/outputs",
 	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
 		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/readers",
@@ -33,9 +35,13 @@ var leastCaller = map[string]string{
 	"write": "POST S, PUT S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, PUT S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
-	"admin":    "DELETE S, PUT S/shares/:recipient, DELETE S/shares/:recipient, GET E/shares, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token",
+	"admin": "DELETE S, PUT S/shares/:recipient, DELETE S/shares/:recipient, GET E/shares, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token, " +
+		"POST /v1/tokens/:token/renew, POST /v1/trusts, DELETE /v1/trusts/:trust, GET E/group-grants, PUT E/group-grants, DELETE E/group-grants",
 	"operator": "POST /v1/environments, DELETE E, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",
 }
+
+// givesAccess lists the routes that refuse a job whatever its role, since what they give would outlive it.
+var givesAccess = []string{"POST /v1/tokens", "POST /v1/trusts", "PUT E/grants/:member", "PUT E/group-grants", "PUT S/shares/:recipient"}
 
 var ranks = []string{"anyone", "elsewhere", "outputs", "view", "read", "write", "admin", "operator"}
 
@@ -44,8 +50,12 @@ func admits(least, rank int) bool {
 	return rank >= least && (ranks[least] != "outputs" || ranks[rank] != "view")
 }
 
+func shortName(route gin.RouteInfo) string {
+	return route.Method + " " + strings.NewReplacer("/v1/states/:environment/:state", "S", "/v1/environments/:environment", "E").Replace(route.Path)
+}
+
 func rankOf(t *testing.T, route gin.RouteInfo) int {
-	short := route.Method + " " + strings.NewReplacer("/v1/states/:environment/:state", "S", "/v1/environments/:environment", "E").Replace(route.Path)
+	short := shortName(route)
 	rank := slices.IndexFunc(ranks, func(name string) bool { return slices.Contains(strings.Split(leastCaller[name], ", "), short) })
 	if rank < 0 {
 		t.Fatalf("%s is new: say here who may use it", short)
@@ -62,8 +72,20 @@ func (f fixture) beginApply(maker string) (id, secret string) {
 	return begin.ID.String(), secret
 }
 
+// vouchedFor returns the tokens of a job, and of a person who has signed in with a group, that have a role in an environment.
+func (f fixture) vouchedFor(issuer *issuertest.Issuer, environment, role string) []string {
+	name := environment + "-" + role
+	f.expect(200, "POST", "/v1/trusts", trustRequest(issuer.URL, environment, role, `{"sub":"`+name+`"}`))
+	f.expect(200, "PUT", "/v1/environments/"+environment+"/group-grants", `{"group":"`+name+`","role":"`+role+`"}`)
+
+	exchange := api.Exchange{JWT: issuer.Sign(claims{"sub": name}), Environment: environment}
+	job := decode[api.NewToken](f, f.expectAs("", 200, "POST", "/v1/tokens/exchange", string(labtest.JSON(exchange))))
+	return []string{job.Secret, f.signInAs(issuer, 200, name+"@example.com", name).Secret}
+}
+
 func TestEveryRouteWithEveryCaller(t *testing.T) {
 	f := newFixture(t, func(l *Limits) { l.FailedLogins = 1000 })
+	issuer := f.useProvider(1000)
 	f.expect(200, "POST", "/v1/environments", `{"name":"other"}`)
 	f.expect(200, "POST", app, state(1, res{Name: "a"}))
 	callers := map[string][]string{"anyone": {"", "wrong", token.New(model.AutomationToken)}, "operator": {operator},
@@ -74,24 +96,49 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		if role != "elsewhere" {
 			f.expect(200, "PUT", "/v1/environments/default/grants/"+role, `{"role":"`+role+`"}`)
 			callers[role] = append(callers[role], f.token(`{"kind":"automation","environment":"default","role":"`+role+`"}`).Secret)
+			callers[role] = append(callers[role], f.vouchedFor(issuer, "default", role)...)
 		}
 	}
+	callers["elsewhere"] = append(callers["elsewhere"], f.vouchedFor(issuer, "other", "write")...)
+
+	// An identity token is no token of kld's.
+	callers["anyone"] = append(callers["anyone"], token.New(model.JobToken), issuer.Sign(claims{"sub": "default-admin"}))
+
 	apply, applyToken := f.beginApply(operator)
 	_, otherApplyToken := f.beginApply(operator)
 	const viewToken = `{"kind":"automation","environment":"default","role":"view"}`
+
+	// These routes decide on their bodies. All others get viewToken.
+	bodies := map[string]string{
+		"POST /v1/trusts":          trustRequest(issuer.URL, "default", "view", mainBranch),
+		"POST /v1/tokens/exchange": string(labtest.JSON(api.Exchange{JWT: issuer.Sign(claims{"sub": "default-view"}), Environment: "default"})),
+	}
+
 	for _, route := range f.engine.Routes() {
 		call := func(secret, state string) (int, string) {
-			return f.send(secret, route.Method, strings.NewReplacer(":environment", "default", ":state", state, ":apply", apply, ":version", "1",
-				":recovery", uuid.NewString(), ":member", "nobody", ":recipient", "nowhere", ":token", f.token(viewToken).ID).Replace(route.Path), viewToken)
+			path := strings.NewReplacer(":environment", "default", ":state", state, ":apply", apply, ":version", "1",
+				":recovery", uuid.NewString(), ":member", "nobody", ":recipient", "nowhere").Replace(route.Path)
+
+			// A call may remove these, so each gets its own.
+			if strings.Contains(path, ":token") {
+				path = strings.Replace(path, ":token", f.token(viewToken).ID, 1)
+			}
+			if strings.Contains(path, ":trust") {
+				path = strings.Replace(path, ":trust", f.trust(issuer, "view", mainBranch), 1)
+			}
+			return f.send(secret, route.Method, path, cmp.Or(bodies[shortName(route)], viewToken))
 		}
 		least := rankOf(t, route)
 		for rank, name := range ranks {
 			for _, secret := range callers[name] {
+				barredAsJob := rank > 0 && token.Is(secret, model.JobToken) && slices.Contains(givesAccess, shortName(route))
+				admitted := admits(least, rank) && !barredAsJob
+
 				status, reply := call(secret, "app")
-				if denied := status == 401 || status == 403; denied == admits(least, rank) || status >= 500 || denied && (status == 401) != (rank == 0) {
+				if denied := status == 401 || status == 403; denied == admitted || status >= 500 || denied && (status == 401) != (rank == 0) {
 					t.Errorf("%s %s as %s: %d %s", route.Method, route.Path, name, status, reply)
 				}
-				if _, aboutMissing := call(secret, "missing"); !admits(least, rank) && aboutMissing != reply {
+				if _, aboutMissing := call(secret, "missing"); !admitted && aboutMissing != reply {
 					t.Errorf("%s %s tells %s whether a state exists", route.Method, route.Path, name)
 				}
 			}
@@ -144,7 +191,10 @@ func TestViewLearnsNoValue(t *testing.T) {
 			path += "&from=1"
 		}
 		status, reply := f.send(viewer, route.Method, path, `{"addresses":["terraform_data.db"],"to":1}`)
-		if strings.Contains(reply, "secret-") || admits(rankOf(t, route), slices.Index(ranks, "view")) && status != 200 {
+
+		// The routes that give tokens out need no token, and other bodies.
+		givesToken := route.Method == "POST" && ranks[rankOf(t, route)] == "anyone"
+		if strings.Contains(reply, "secret-") || admits(rankOf(t, route), slices.Index(ranks, "view")) && !givesToken && status != 200 {
 			t.Errorf("%s %s: %d %s", route.Method, route.Path, status, reply)
 		}
 	}

@@ -1,9 +1,8 @@
 package server
 
 import (
+	"strings"
 	"time"
-
-	"context"
 
 	"kld/internal/api"
 	"kld/internal/kld/access"
@@ -13,26 +12,21 @@ import (
 
 func (s *Server) whoami(r *request) error { return reply(r, r.caller) }
 
-// createNamed creates an environment or a member. what is the word for it in an error.
-func createNamed(r *request, what string, create func(ctx context.Context, name, actor string) error) error {
+func nameOf(named model.Named) string { return named.Name }
+
+func (s *Server) createEnvironment(r *request) error {
 	body, err := readJSON[api.Name](r)
 	if err != nil {
 		return err
 	}
-	if err := model.CheckName(what, body.Name); err != nil {
+	if err := model.CheckName("environment", body.Name); err != nil {
 		return err
 	}
 
-	if err := create(r.ctx, body.Name, r.caller.Actor); err != nil {
+	if err := s.store.CreateEnvironment(r.ctx, body.Name, r.caller.Actor); err != nil {
 		return err
 	}
 	return reply(r, body)
-}
-
-func nameOf(named model.Named) string { return named.Name }
-
-func (s *Server) createEnvironment(r *request) error {
-	return createNamed(r, "environment", s.store.CreateEnvironment)
 }
 
 func (s *Server) deleteEnvironment(r *request) error {
@@ -52,11 +46,27 @@ func (s *Server) listEnvironments(r *request) error {
 }
 
 func (s *Server) addMember(r *request) error {
-	return createNamed(r, "member", s.store.AddMember)
+	body, err := readJSON[api.Name](r)
+	if err != nil {
+		return err
+	}
+	member, err := access.MemberName(body.Name)
+	if err != nil {
+		return err
+	}
+
+	if err := s.store.AddMember(r.ctx, member, r.caller.Actor); err != nil {
+		return err
+	}
+	return reply(r, api.Name{Name: member})
 }
 
 func (s *Server) removeMember(r *request) error {
-	return r.done(s.store.RemoveMember(r.ctx, r.gin.Param("member"), r.caller.Actor))
+	member, err := access.MemberName(r.gin.Param("member"))
+	if err != nil {
+		return err
+	}
+	return r.done(s.store.RemoveMember(r.ctx, member, r.caller.Actor))
 }
 
 func (s *Server) listMembers(r *request) error {
@@ -79,8 +89,12 @@ func (s *Server) setGrant(r *request) error {
 	if err := body.Role.Check(); err != nil {
 		return err
 	}
+	member, err := access.MemberName(r.gin.Param("member"))
+	if err != nil {
+		return err
+	}
 
-	grant := model.Grant{Environment: r.state.Environment, Member: r.gin.Param("member"), Role: body.Role}
+	grant := model.Grant{Environment: r.state.Environment, Member: member, Role: body.Role}
 	if err := s.store.SetGrant(r.ctx, grant, r.caller.Actor); err != nil {
 		return err
 	}
@@ -88,7 +102,11 @@ func (s *Server) setGrant(r *request) error {
 }
 
 func (s *Server) revokeGrant(r *request) error {
-	return r.done(s.store.RevokeGrant(r.ctx, r.state.Environment, r.gin.Param("member"), r.caller.Actor))
+	member, err := access.MemberName(r.gin.Param("member"))
+	if err != nil {
+		return err
+	}
+	return r.done(s.store.RevokeGrant(r.ctx, r.state.Environment, member, r.caller.Actor))
 }
 
 func (s *Server) listGrants(r *request) error {
@@ -122,7 +140,7 @@ func (s *Server) audit(r *request) error {
 	filter := store.AuditFilter{
 		Environment: r.state.Environment,
 		State:       r.gin.Query("state"),
-		Actor:       r.gin.Query("actor"),
+		Actor:       storedActor(r.gin.Query("actor")),
 		Action:      r.gin.Query("action"),
 	}
 
@@ -144,4 +162,15 @@ func (s *Server) audit(r *request) error {
 	}
 
 	return reply(r, api.Audit{Events: events, Page: page})
+}
+
+// storedActor spells a member's email address as the audit trail does. It leaves any other actor as it is.
+func storedActor(actor string) string {
+	name := strings.TrimPrefix(actor, "member:")
+
+	member, err := access.MemberName(name)
+	if err != nil {
+		return actor
+	}
+	return strings.TrimSuffix(actor, name) + member
 }

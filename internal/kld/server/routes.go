@@ -97,7 +97,7 @@ func (s *Server) routes() []route {
 		// States that read one another.
 		{get, state + "/outputs", access.Outputs, query, s.getOutputs},
 		{head, state + "/outputs", access.Outputs, query, s.headOutputs},
-		{put, state + "/shares/:recipient", access.Admin, change, s.openOutputs},
+		{put, state + "/shares/:recipient", access.Grantor, change, s.openOutputs},
 		{remove, state + "/shares/:recipient", access.Admin, change, s.closeOutputs},
 		{get, environment + "/shares", access.Admin, query, s.listShares},
 		{get, state + "/readers", access.View, query, s.listReaders},
@@ -113,7 +113,7 @@ func (s *Server) routes() []route {
 		{get, environment + "/resources", access.View, scan, s.searchResources},
 		{get, environment + "/audit", access.Admin, query, s.audit},
 		{get, environment + "/grants", access.Admin, query, s.listGrants},
-		{put, environment + "/grants/:member", access.Admin, change, s.setGrant},
+		{put, environment + "/grants/:member", access.Grantor, change, s.setGrant},
 		{remove, environment + "/grants/:member", access.Admin, change, s.revokeGrant},
 		{get, "/v1/members", access.Operator, query, s.listMembers},
 		{post, "/v1/members", access.Operator, change, s.addMember},
@@ -121,7 +121,20 @@ func (s *Server) routes() []route {
 		{get, "/v1/tokens", access.SignedIn, query, s.listTokens},
 		{post, "/v1/tokens", access.SignedIn, change, s.createToken},
 		{remove, "/v1/tokens/:token", access.SignedIn, change, s.revokeToken},
+		{post, "/v1/tokens/:token/renew", access.SignedIn, change, s.renewToken},
 		{get, "/v1/audit", access.Operator, query, s.audit},
+
+		// Jobs and people for whom an issuer vouches.
+		{get, "/v1/trusts", access.SignedIn, query, s.listTrusts},
+		{post, "/v1/trusts", access.SignedIn, change, s.createTrust},
+		{remove, "/v1/trusts/:trust", access.SignedIn, change, s.removeTrust},
+		{get, environment + "/group-grants", access.Admin, query, s.listGroupGrants},
+		{put, environment + "/group-grants", access.Grantor, change, s.setGroupGrant},
+		{remove, environment + "/group-grants", access.Admin, change, s.revokeGroupGrant},
+		// These wait for an issuer, so they take a place only for each piece of their work on the database.
+		{post, "/v1/tokens/exchange", access.Public, free, s.exchangeToken},
+		{post, "/v1/sign-in/start", access.Public, free, s.startSignIn},
+		{post, "/v1/sign-in/finish", access.Public, free, s.finishSignIn},
 	}
 }
 

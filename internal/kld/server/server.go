@@ -16,7 +16,6 @@ package server
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -25,6 +24,7 @@ import (
 
 	"kld/internal/kld/access"
 	"kld/internal/kld/admission"
+	"kld/internal/kld/identity"
 	"kld/internal/kld/metrics"
 	"kld/internal/kld/repair"
 	"kld/pkg/graphcache"
@@ -54,6 +54,10 @@ type Limits struct {
 	Page int
 	// FailedLogins is the most wrong tokens a minute from one network address.
 	FailedLogins int
+	// Exchanges is the most job tokens a minute for one subject.
+	Exchanges int
+	// JobTokenLifetime is how long a job's token lasts.
+	JobTokenLifetime time.Duration
 	// ClientTimeout is how long a client may stall while it sends or receives.
 	ClientTimeout time.Duration
 	// Lease is how long the reservations of an apply last without a heartbeat.
@@ -73,6 +77,9 @@ var DefaultLimits = Limits{
 	FailedLogins:  100,
 	ClientTimeout: 30 * time.Second,
 	Lease:         time.Minute,
+
+	Exchanges:        120,
+	JobTokenLifetime: 6 * time.Hour,
 }
 
 // Server answers requests. All that must last is in the database, so any daemon can serve any request.
@@ -86,6 +93,10 @@ type Server struct {
 
 	gate    *admission.Gate
 	spooler *admission.Spooler
+
+	exchanger *identity.Exchanger
+	// provider is nil unless people can sign in.
+	provider *identity.Provider
 
 	rules  map[routeKey]access.Rule
 	engine *gin.Engine
@@ -120,6 +131,12 @@ func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTok
 		Memory: limits.InFlight / 4,
 	})
 	instruments.WatchAdmission(s.gate, s.spooler)
+
+	s.exchanger = identity.NewExchanger(db, identity.ExchangeLimits{
+		Lifetime: limits.JobTokenLifetime,
+		Tokens:   limits.Exchanges,
+		Failures: limits.FailedLogins,
+	})
 
 	// The binaries follow a redirect with GET, and would take its 200 for a lock or a write.
 	s.engine.RedirectTrailingSlash = false
@@ -175,8 +192,7 @@ func (s *Server) guard(c *gin.Context) {
 		return
 	}
 
-	address, _, _ := net.SplitHostPort(c.Request.RemoteAddr)
-	caller, err := s.auth.Authenticate(c.Request, address)
+	caller, err := s.auth.Authenticate(c.Request, peerAddress(c))
 	if err != nil {
 		s.fail(c, err)
 		return
@@ -184,6 +200,7 @@ func (s *Server) guard(c *gin.Context) {
 
 	// This comes before the rule, so that the log names a caller who is refused.
 	c.Set(callerKey, caller)
+	announceExpiry(c, caller)
 
 	if err := s.allow(c, rule, caller); err != nil {
 		s.fail(c, err)
@@ -249,8 +266,8 @@ func (r *request) answer(serve func(*request) error) (err error) {
 
 func checkPathNames(params gin.Params) error {
 	for _, param := range params {
-		// A version may be a time, and is checked where it is parsed.
-		if param.Key == "version" {
+		// A version may be a time, and a member an email address. They are checked where they are parsed.
+		if param.Key == "version" || param.Key == "member" {
 			continue
 		}
 		if err := model.CheckName(param.Key, param.Value); err != nil {
