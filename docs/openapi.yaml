@@ -91,6 +91,15 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/size:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Measure the state's file, compact as OpenTofu sends it and indented as Terraform does
+      description: From 8 MiB on, the indented size may be scaled from a version of the last hour whose size was within 1%.
+      x-least-caller: view
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {type: object, properties: {compact: {type: integer}, indented: {type: integer}}}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/status:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
@@ -808,6 +817,7 @@ components:
         applies: {type: array, items: {$ref: "#/components/schemas/Apply"}}
         recoveries: {type: array, items: {$ref: "#/components/schemas/Recovery"}}
         drifted: {type: integer, description: Instances that are known to have drifted.}
+        max_body: {type: integer, description: The most bytes in a state file that kld accepts.}
     Finding:
       type: object
       required: [address, change]

@@ -49,6 +49,14 @@ type Status struct {
 	Recoveries []model.Recovery `json:"recoveries"`
 	// Drifted counts the instances that are known to have drifted.
 	Drifted int64 `json:"drifted"`
+	// MaxBody is the most bytes in a state file that kld accepts. An older kld does not tell it.
+	MaxBody int64 `json:"max_body,omitempty"`
+}
+
+// Size says how many bytes the file of a state has. OpenTofu sends it compact, and Terraform indented.
+type Size struct {
+	Compact  int64 `json:"compact"`
+	Indented int64 `json:"indented"`
 }
 
 // ClosureRequest asks for a closure or a slice.

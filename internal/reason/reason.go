@@ -30,6 +30,7 @@ const (
 	NewState            Code = "new-state"
 	NoProviderHost      Code = "no-provider-host"
 	ReadsWorkspace      Code = "reads-workspace"
+	StateSize           Code = "state-size"
 )
 
 // Why a plan may come from the wrong checkout.
@@ -60,7 +61,7 @@ var Widening = []Code{Dependents, RecordedDependents, CreateBeforeDestroy, Modul
 
 // All lists every code.
 var All = slices.Concat(Widening, []Code{
-	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, ReadsWorkspace, NoProviderHost,
+	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, ReadsWorkspace, StateSize, NoProviderHost,
 	StaleCheckout, OtherVariableFiles, CheckoutDiffers,
 	Requested, NoRecord, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,

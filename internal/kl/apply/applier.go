@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"kld/internal/api"
+	"kld/internal/kl/capacity"
 	"kld/internal/kl/client"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/plan/planfile"
@@ -90,6 +91,9 @@ func (a Applier) PlanAndApply(ctx context.Context, propose func(context.Context)
 		} else if err := checkReplanned(firstPlan, proposal.JSON); err != nil {
 			return model.Apply{}, err
 		}
+		if err := a.requireRoom(ctx, proposal.Manifest); err != nil {
+			return model.Apply{}, err
+		}
 		if err := a.Guards.approve(ctx, proposal); err != nil {
 			return model.Apply{}, err
 		}
@@ -125,6 +129,9 @@ func (a Applier) ApplySaved(ctx context.Context, saved planfile.Saved) (model.Ap
 	if err := checkTypedVariables(saved, a.Invocation); err != nil {
 		return model.Apply{}, err
 	}
+	if err := a.requireRoom(ctx, saved.Manifest); err != nil {
+		return model.Apply{}, err
+	}
 
 	if saved.Claim.Version == 0 {
 		a.Streams.Notef("warning: the state %s does not exist yet, and this apply creates it", a.State.Name)
@@ -132,6 +139,20 @@ func (a Applier) ApplySaved(ctx context.Context, saved planfile.Saved) (model.Ap
 	a.Streams.Notef("%s", saved.Summary)
 	a.Streams.Notef("state: %s on %s", a.State.Name, a.State.Server)
 	return a.apply(ctx, saved, a.Invocation.LockTimeout)
+}
+
+// requireRoom refuses a plan that would grow the state past what kld accepts.
+// It measures anew, since other applies may have grown the state after the plan was made.
+func (a Applier) requireRoom(ctx context.Context, manifest planfile.Manifest) error {
+	if manifest.Growth <= 0 || manifest.Empty {
+		return nil
+	}
+
+	usage, err := capacity.Measure(ctx, a.State, a.Binary.Version.Product)
+	if err != nil {
+		return err
+	}
+	return usage.Admit(manifest.Growth)
 }
 
 // apply carries out a plan that has passed the guards.

@@ -6,7 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kld/internal/api"
+	"kld/internal/kl/capacity"
 	"kld/internal/kl/client"
+	"kld/internal/kl/engine"
 	"kld/internal/ui"
 	"kld/pkg/model"
 )
@@ -19,9 +21,39 @@ func (a *app) newStatus() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.onState(func(ctx context.Context, state client.State, _ []string) error {
 			status, err := state.Status(ctx)
-			return show(a, status, err, func() { a.printStatus(state.Name, status) })
+			if err := show(a, status, err, func() { a.printStatus(state.Name, status) }); err != nil {
+				return err
+			}
+			return a.warnOfSize(ctx, state, status)
 		}),
 	}
+}
+
+// warnOfSize says so if the state is near kld's limit.
+func (a *app) warnOfSize(ctx context.Context, state client.State, status api.Status) error {
+	if !capacity.MayBeNearLimit(status) {
+		return nil
+	}
+
+	session, err := a.open()
+	if err != nil {
+		return err
+	}
+
+	// This command needs no binary. Without one, the larger of the two files is the safe guess.
+	product := engine.Terraform
+	if binary, err := session.findBinary(ctx); err == nil {
+		product = binary.Version.Product
+	}
+
+	usage, err := capacity.FromStatus(ctx, state, status, product)
+	if err != nil {
+		return err
+	}
+	for _, warning := range usage.Warnings(0) {
+		a.printReason(warning)
+	}
+	return nil
 }
 
 func (a *app) printStatus(name model.StateName, status api.Status) {

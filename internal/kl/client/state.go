@@ -35,6 +35,11 @@ func (s State) Status(ctx context.Context) (api.Status, error) {
 	return get[api.Status](ctx, s.Client, s.path("status"), nil)
 }
 
+// Size measures the state's file.
+func (s State) Size(ctx context.Context) (api.Size, error) {
+	return get[api.Size](ctx, s.Client, s.path("size"), nil)
+}
+
 // Versions lists versions, newest first. A limit of zero lists them all.
 func (s State) Versions(ctx context.Context, limit int) (api.Versions, error) {
 	items := func(page api.Versions) []model.Version { return page.Versions }

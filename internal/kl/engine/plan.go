@@ -67,7 +67,10 @@ func (c Change) Verb() string {
 
 // OutputChange is what happens to an output of the root module.
 type OutputChange struct {
-	Actions tfjson.Actions `json:"actions"`
+	Actions      tfjson.Actions  `json:"actions"`
+	Before       json.RawMessage `json:"before"`
+	After        json.RawMessage `json:"after"`
+	AfterUnknown json.RawMessage `json:"after_unknown"`
 }
 
 // Plan is the outline of `show -json`. The library's own type would also decode every value.

@@ -73,6 +73,8 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 	}
 	defer tracing.stop()
 
+	usage := p.askForUsage(ctx)
+
 	work, err := p.prepare(ctx, options)
 	if err != nil {
 		return nil, err
@@ -86,6 +88,9 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 	result, err := p.carryOut(ctx, work, binary)
 	if err == nil {
 		err = p.addTrace(ctx, work, tracing, result)
+	}
+	if err == nil {
+		err = p.addSize(usage, result)
 	}
 	if err == nil {
 		err = p.finish(ctx, work, result)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kld/internal/kl/capacity"
 	"kld/internal/kl/config"
 	"kld/internal/kl/config/values"
 	"kld/internal/kl/plan/rounds"
@@ -52,6 +53,7 @@ func (p Planner) planSlice(ctx context.Context, work *job, binary *runner.Runner
 	result := resultOf(last.Outcome, slices.Concat(work.found.Notes, last.Scope.Notes, work.noteLeftOut(last.Scope), undone))
 	result.Slice = last.Slice.Size
 	result.Trunk = last.Slice.Trunk
+	result.Growth = capacity.GrowthOfData(last.Slice.File, last.Refreshed, p.Binary.Version.Product)
 	work.explain(last.Scope, last.Plan, result)
 	work.fillManifest(last, result)
 	if result.Settlement != nil && !work.TextOnly {

@@ -28,7 +28,7 @@ var leastCaller = map[string]string{
 	"anyone":    "GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, GET /metrics, POST /v1/tokens/exchange, POST /v1/sign-in/start, POST /v1/sign-in/finish",
 	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/trusts, GET /v1/links",
 	"outputs":   "GET S/outputs, HEAD S/outputs",
-	"view": "GET S/status, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
+	"view": "GET S/status, GET S/size, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
 		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/readers",
 	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
 		"POST S/drift, GET S/drift/queue, POST S/drift/claims",

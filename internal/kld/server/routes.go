@@ -49,6 +49,7 @@ func (s *Server) routes() []route {
 		{post, state + "/lock", access.Write, change, s.lock},
 		{remove, state + "/lock", access.Write, vital, s.unlock},
 		{get, state + "/status", access.View, query, s.status},
+		{get, state + "/size", access.View, query, s.size},
 		{get, state + "/versions", access.View, query, s.listVersions},
 		{get, state + "/versions/:version", access.Read, query, s.getVersion},
 

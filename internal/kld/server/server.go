@@ -90,6 +90,7 @@ type Server struct {
 	auth    *access.Authenticator
 	metrics *metrics.Metrics
 	limits  Limits
+	sizes   measurements
 
 	gate    *admission.Gate
 	spooler *admission.Spooler

@@ -18,6 +18,7 @@ func (s *Server) status(r *request) error {
 	}
 
 	body := api.Status{Lock: status.Lock, Applies: status.Applies, Recoveries: status.Recoveries}
+	body.MaxBody = s.limits.Body
 	if head.Number > 0 {
 		body.Head = &head
 		body.Drifted, err = s.store.CountFindings(r.ctx, head.StateID)

@@ -42,6 +42,8 @@ type Manifest struct {
 	Empty bool `json:"empty,omitempty"`
 	// Beyond are the changes of a full plan that the selection does not reach.
 	Beyond []string `json:"beyond,omitempty"`
+	// Growth is about how many bytes the apply adds to the state, as its binary writes that.
+	Growth int64 `json:"growth,omitempty"`
 
 	// Creates is recorded before the apply, so that it survives a crash; Provenance after it has succeeded.
 	Creates    []model.Origin   `json:"creates,omitempty"`
