@@ -20,19 +20,20 @@ test:
 test-short:
 	go test -short ./...
 
-# Every scenario with both binaries, ten minutes of soak, minutes of crashes, and generated cases and steps.
+# Every scenario with both binaries, ten minutes of soak, 1,000 faults, and generated cases and steps.
 # The binary itself refuses some of those, so it takes more than 2,000 of each kind to compare that many.
 test-long:
 	@scripts/tools.sh test
 	@scripts/tools.sh aws
 	go test -timeout 30m -count 1 -v -run AWS ./e2e/providers -args -aws
 	go test -timeout 40m -count 1 -run TestScenarios ./e2e/plans -args -both
-	go test -timeout 90m -count 1 -v ./e2e/faults -args -long
+	go test -timeout 120m -count 1 -v ./e2e/faults -args -long -faults 1000
 	go test -timeout 180m -count 1 -v ./e2e/differential -args -cases 2200 -bare-cases 2200 -steps 2200
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./pkg/statefile
+	go test -run '^$$' -fuzz FuzzCounter -fuzztime $(FUZZTIME) ./internal/indent
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/kl/standin
 	go test -run '^$$' -fuzz FuzzSummarise -fuzztime $(FUZZTIME) ./internal/kl/config
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/config

@@ -18,7 +18,10 @@ import (
 	"kld/internal/testkit/must"
 )
 
-var long = flag.Bool("long", false, "run for minutes instead of seconds")
+var (
+	long       = flag.Bool("long", false, "soak for minutes instead of seconds")
+	faultCount = flag.Int("faults", 8, "how many times to kill a daemon, crash the database, or cut or stall its connections")
+)
 
 func TestMain(m *testing.M) { labtest.Main(m) }
 

@@ -45,30 +45,29 @@ func pair(values [2]string) []labtest.Resource {
 		{Name: "r1", Value: values[1], Needs: []string{"v" + values[1]}, Keys: []string{"0", "1", "2"}}}
 }
 
-// perform repeats a request, on any daemon, until the answer is definite, as the binaries do.
+// perform makes a request of the state, and adds it to the history.
 func (c *clients) perform(r request, method, path string, body []byte, values func([]byte) [2]string) (response, error) {
-	call := time.Since(c.began)
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		status, reply, err := c.daemons[rand.IntN(len(c.daemons))].Request(lab.OperatorToken, method, c.path+path, body)
-		var got response
-		switch {
-		case err != nil, status == http.StatusServiceUnavailable:
-			continue
-		case status == http.StatusLocked:
-			got.answer = busy
-		case strings.Contains(string(reply), model.CodeStalePlan):
-			got.answer = stale
-		case status != http.StatusOK:
-			return got, fmt.Errorf("%s %s: %d %s", method, path, status, reply)
-		case values != nil:
-			got.values = values(reply)
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.history = append(c.history, porcupine.Operation{Input: r, Output: got, Call: int64(call), Return: int64(time.Since(c.began))})
-		return got, nil
+	began := time.Since(c.began)
+	status, reply, err := c.call(method, c.path+path, body)
+
+	var got response
+	switch {
+	case err != nil:
+		return got, err
+	case status == http.StatusLocked:
+		got.answer = busy
+	case strings.Contains(string(reply), model.CodeStalePlan):
+		got.answer = stale
+	case status != http.StatusOK:
+		return got, fmt.Errorf("%s %s: %d %s", method, path, status, reply)
+	case values != nil:
+		got.values = values(reply)
 	}
-	return response{}, fmt.Errorf("%s %s got no answer", method, path)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.history = append(c.history, porcupine.Operation{Input: r, Output: got, Call: int64(began), Return: int64(time.Since(c.began))})
+	return got, nil
 }
 
 func (c *clients) readWhole() error {
@@ -142,67 +141,117 @@ func (c *clients) awaitProgress() {
 	})
 }
 
-// checkHistory runs clients while disturb does its worst. The history must be
-// linearizable, and each acknowledged commit must be exactly one version.
+// step does one piece of a client's work on the state whose history is recorded.
+func (c *clients) step(_ int, random *rand.Rand, value string) error {
+	switch random.IntN(4) {
+	case 0:
+		return c.readWhole()
+	case 1:
+		return c.writeUnderLock(value)
+	default:
+		return c.applyScoped(random.IntN(2), value)
+	}
+}
+
+// checkHistory runs clients while disturb does its worst. The history must be linearizable, each
+// acknowledged commit must be exactly one version, and each of the other workloads must keep its invariants.
 func checkHistory(t *testing.T, daemons []*lab.Daemon, url string, disturb func(*clients)) {
-	c := &clients{t: t, daemons: daemons, path: lab.StatePath("raced"), began: time.Now()}
+	c := &clients{t: t, daemons: daemons, path: lab.StatePath("raced-" + uuid.NewString()), began: time.Now()}
 	eventuallyCall(t, daemons[0], http.MethodPost, c.path, labtest.State(1, pair([2]string{"0", "0"})...))
+
 	running, stop := context.WithCancel(t.Context())
 	defer stop()
+
 	var group errgroup.Group
-	for client := range 6 {
-		group.Go(func() (err error) {
-			random := rand.New(rand.NewPCG(uint64(client), 0))
-			for n := 0; err == nil && running.Err() == nil; n++ {
-				switch value := fmt.Sprintf("%d_%d", client, n); random.IntN(4) {
-				case 0:
-					err = c.readWhole()
-				case 1:
-					err = c.writeUnderLock(value)
-				default:
-					err = c.applyScoped(random.IntN(2), value)
+	start := func(count int, step func(client int, random *rand.Rand, value string) error) {
+		for client := range count {
+			group.Go(func() (err error) {
+				random := rand.New(rand.NewPCG(uint64(client), 0))
+				for n := 0; err == nil && running.Err() == nil; n++ {
+					err = step(client, random, fmt.Sprintf("%d_%d", client, n))
 				}
-			}
-			if err != nil {
-				t.Error(err)
-			}
-			return err
-		})
+
+				// The others may now wait for this client's lock, and hide its error behind their own.
+				if err != nil {
+					t.Error(err)
+				}
+				return err
+			})
+		}
 	}
+
+	others := make([]workload, len(workloads))
+	for i, setUp := range workloads {
+		others[i] = setUp(c)
+		start(others[i].clients(), others[i].step)
+	}
+	start(6, c.step)
+
 	disturb(c)
 	c.awaitProgress()
+	for _, work := range others {
+		awaitEveryKindOfWrite(t, work)
+	}
 	stop()
 	must.OK(t, group.Wait())
+
 	must.OK(t, c.readWhole())
 	must.Equal(t, porcupine.CheckOperationsTimeout(worldModel, c.history, 10*time.Minute), porcupine.Ok)
 	must.Hold(t, string(eventuallyCall(t, daemons[0], http.MethodGet, c.path+"/versions?limit=1", nil)), fmt.Sprintf(`"version":%d,`, c.commits.Load()+1))
-	requireSound(t, url)
 	t.Logf("%d operations, %d of them commits", len(c.history), c.commits.Load())
+
+	for _, work := range others {
+		must.OK(t, work.verify())
+	}
+	requireSound(t, url)
 }
 
 func TestCrashesUnderLoad(t *testing.T) {
 	t.Parallel()
-	postgres, rounds := ownPostgres(t), 2
-	if *long {
-		rounds = 50
-	}
+
+	// The memory that the check of a history takes grows with the square of its length.
+	const faultsPerHistory = 50
+
+	postgres := ownPostgres(t)
+	url := postgres.URL("postgres")
 	network := newLink(t, postgres)
-	daemons := []*lab.Daemon{labtest.Daemon(t, network.url, "--lease", "1h"), labtest.Daemon(t, network.url, "--lease", "1h"), labtest.Daemon(t, postgres.URL("postgres"), "--lease", "1h")}
-	checkHistory(t, daemons, postgres.URL("postgres"), func(c *clients) {
-		for round := range rounds {
-			victim := daemons[round%len(daemons)]
-			for _, fault := range []func(){
-				func() { victim.Kill(); must.OK(t, victim.Start()) },
-				func() { postgres.Kill(); must.OK(t, postgres.Start()) },
-				func() { network.Stop(); must.OK(t, network.Start()) },
-				func() { mend := network.stall(); time.Sleep(200 * time.Millisecond); mend() },
-			} {
-				c.awaitProgress()
-				fault()
-			}
+	daemons := []*lab.Daemon{
+		labtest.Daemon(t, network.url, "--lease", "1h"),
+		labtest.Daemon(t, network.url, "--lease", "1h"),
+		labtest.Daemon(t, url, "--lease", "1h"),
+	}
+
+	// The numbers of faults and of daemons have no common factor, so each daemon has its turn to be killed.
+	inflict := func(number int) {
+		switch number % 4 {
+		case 0:
+			victim := daemons[number%len(daemons)]
+			victim.Kill()
+			must.OK(t, victim.Start())
+		case 1:
+			postgres.Kill()
+			must.OK(t, postgres.Start())
+		case 2:
+			network.Stop()
+			must.OK(t, network.Start())
+		case 3:
+			mend := network.stall()
+			time.Sleep(200 * time.Millisecond)
+			mend()
 		}
-	})
-	t.Logf("%d each of: daemon killed, database crashed, connections cut, connections stalled", rounds)
+	}
+
+	for first := 0; first < *faultCount; first += faultsPerHistory {
+		end := min(first+faultsPerHistory, *faultCount)
+
+		checkHistory(t, daemons, url, func(c *clients) {
+			for number := first; number < end; number++ {
+				c.awaitProgress()
+				inflict(number)
+			}
+		})
+		t.Logf("%d faults so far", end)
+	}
 }
 
 func TestTheModelRejectsALostWrite(t *testing.T) {
