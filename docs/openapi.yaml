@@ -381,6 +381,15 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/move:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Preview or apply a move to another state; the caller needs the role write in its environment too
+      x-least-caller: write
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/MoveRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StateMove"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/states/{environment}/{state}/outputs:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
@@ -776,7 +785,7 @@ components:
         serial: {type: integer}
         lineage: {type: string}
         format: {type: string, enum: [v4, v3, encrypted]}
-        kind: {type: string, enum: [write, apply, rollback, recover, edit]}
+        kind: {type: string, enum: [write, apply, rollback, recover, edit, move]}
         actor: {type: string}
         apply: {type: string}
         created_at: {type: string}
@@ -1200,6 +1209,38 @@ components:
         to: {type: string}
         apply: {type: boolean}
         expect_version: {type: integer}
+    MoveRequest:
+      type: object
+      required: [addresses, to]
+      properties:
+        addresses: {type: array, items: {type: string}}
+        to: {type: string, description: "The target, as ENVIRONMENT/NAME. It need not exist."}
+        as: {type: array, items: {type: string}, description: "The new address of each of addresses, in order. A dot is the root module."}
+        apply: {type: boolean}
+        expect_version: {type: integer}
+        expect_target_version: {type: integer, description: 0 expects a target that has never been written or is deleted.}
+        id: {type: string, description: "A UUID. Once a request with one has been applied, the same request gets the same answer."}
+    StateMove:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Repair"}]
+      properties:
+        target:
+          type: object
+          properties:
+            state: {type: string}
+            current_version: {type: integer}
+            new_version: {type: integer}
+        cut_dependencies:
+          type: array
+          maxItems: 2000
+          items:
+            type: object
+            properties:
+              dependent: {type: string}
+              dependency: {type: string}
+              dependent_moves: {type: boolean, description: "Otherwise the dependency moves, and the dependent stays."}
+              partly: {type: boolean, description: Some instances of the dependency end up in the same state as the dependent.}
+        more_cut_dependencies: {type: boolean}
     MergeRequest:
       type: object
       properties:

@@ -88,6 +88,13 @@ func TestTheRunbookIsTheScript(t *testing.T) {
 	}
 }
 
+func TestTheGuideToSplittingIsTheScript(t *testing.T) {
+	script := string(must.Get(os.ReadFile("testdata/splitting.txtar"))(t))
+	for _, command := range documented(t, "splitting.md", "kl") {
+		must.Hold(t, script, "exec "+command+"\n")
+	}
+}
+
 func TestDocumentedSQLRuns(t *testing.T) {
 	database := labtest.Database(t)
 	must.Get(labtest.Daemon(t, database).Call("POST", lab.StatePath("app"), must.Get(os.ReadFile(labtest.Testdata("states/nul.tfstate")))(t)))(t)

@@ -60,6 +60,7 @@ const (
 	KindRollback VersionKind = "rollback"
 	KindRecover  VersionKind = "recover"
 	KindEdit     VersionKind = "edit"
+	KindMove     VersionKind = "move"
 )
 
 // Version describes one version of a state. Commit is what identifies it, because a database that

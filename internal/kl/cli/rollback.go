@@ -99,25 +99,8 @@ func (a *app) printRepair(report api.Repair, askedToApply bool) {
 		a.Printf("Current version: %d.\n", report.CurrentVersion)
 	}
 
-	for _, change := range report.Changes {
-		switch {
-		case change.Conflict:
-			a.Printf("  %s %s (someone else has changed it too)", change.Action, change.Address)
-		case change.To != "":
-			a.Printf("  %s %s to %s", change.Action, change.Address, change.To)
-		default:
-			a.Printf("  %s %s", change.Action, change.Address)
-		}
-		a.printAttributeChanges(change.Attributes)
-	}
-	if report.Omitted > 0 {
-		a.Printf("  and %s more", ui.Count(report.Omitted))
-	}
-
-	for _, warning := range report.Warnings {
-		a.Printf("\nWarning: %s.", warning)
-	}
-	a.Printf("\n%s", report.Notice)
+	a.printRepairChanges(report)
+	a.printRepairWarnings(report)
 
 	switch {
 	case report.Applied:
@@ -127,4 +110,28 @@ func (a *app) printRepair(report api.Repair, askedToApply bool) {
 	default:
 		a.Printf("This was a preview. To do exactly this, add: --apply --expect-version %d", report.CurrentVersion)
 	}
+}
+
+func (a *app) printRepairChanges(report api.Repair) {
+	for _, change := range report.Changes {
+		switch {
+		case change.Conflict:
+			a.Printf("  %s %s (someone else has changed it too)", change.Action, change.Address)
+		case change.To != "" && change.To != change.Address:
+			a.Printf("  %s %s to %s", change.Action, change.Address, change.To)
+		default:
+			a.Printf("  %s %s", change.Action, change.Address)
+		}
+		a.printAttributeChanges(change.Attributes)
+	}
+	if report.Omitted > 0 {
+		a.Printf("  and %s more", ui.Count(report.Omitted))
+	}
+}
+
+func (a *app) printRepairWarnings(report api.Repair) {
+	for _, warning := range report.Warnings {
+		a.Printf("\nWarning: %s.", warning)
+	}
+	a.Printf("\n%s", report.Notice)
 }

@@ -18,7 +18,7 @@ import (
 
 func (a *app) newState() *cobra.Command {
 	return parent("state", "List, show, move or remove instances, or move a whole state in or out",
-		a.newStateList(), a.newStateShow(), a.newStateMove(), a.newStateRemove(), a.newPull(), a.newPush(), a.newDelete())
+		a.newStateList(), a.newStateShow(), a.newStateRename(), a.newStateMove(), a.newStateRemove(), a.newPull(), a.newPush(), a.newDelete())
 }
 
 func (a *app) newDelete() *cobra.Command {

@@ -146,7 +146,7 @@ func (a *app) printBlocks(found api.Resource) {
 	}
 }
 
-func (a *app) newStateMove() *cobra.Command {
+func (a *app) newStateRename() *cobra.Command {
 	var flags repairFlags
 
 	cmd := &cobra.Command{
@@ -154,7 +154,8 @@ func (a *app) newStateMove() *cobra.Command {
 		Short: "Preview and give a module, a resource or an instance another address",
 		Long: `Preview and give a module, a resource or an instance another address in this state.
 
-If neither address ends with a key, all keys move. Change the configuration to match, or the next plan undoes the move.`,
+If neither address ends with a key, all keys move. Change the configuration to match, or the next plan undoes the move.
+To move to another state, use kl state move.`,
 		Example:           "  kl state mv aws_instance.web aws_instance.app\n  kl state mv 'aws_instance.web[0]' 'aws_instance.web[\"eu\"]' --apply",
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: a.completeAddress,

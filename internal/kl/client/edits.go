@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/google/uuid"
+
 	"kld/internal/api"
 	"kld/pkg/statefile"
 )
@@ -30,6 +32,12 @@ func (s State) Remove(ctx context.Context, query api.RemoveRequest) (api.Repair,
 // Rename previews or applies a move within the state.
 func (s State) Rename(ctx context.Context, query api.RenameRequest) (api.Repair, error) {
 	return change[api.Repair](ctx, s.Client, http.MethodPost, s.path("rename"), query)
+}
+
+// Move previews or applies a move to another state. It gives the request an ID, so a lost reply is asked for again.
+func (s State) Move(ctx context.Context, query api.MoveRequest) (api.StateMove, error) {
+	query.ID = uuid.New()
+	return post[api.StateMove](ctx, s.Client, s.path("move"), query)
 }
 
 // ForceUnlock releases somebody's lock on the whole state.

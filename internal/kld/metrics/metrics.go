@@ -133,7 +133,7 @@ func (m *Metrics) Watch(cache *graphcache.Cache, db *store.Store) {
 	counter("kld_db_connection_wait_seconds_total", "Time spent waiting for a connection.", nil,
 		func() float64 { return db.Stats().Waited.Seconds() })
 
-	for _, kind := range []model.VersionKind{model.KindWrite, model.KindApply, model.KindRollback, model.KindRecover, model.KindEdit} {
+	for _, kind := range []model.VersionKind{model.KindWrite, model.KindApply, model.KindRollback, model.KindRecover, model.KindEdit, model.KindMove} {
 		counter("kld_commits_total", "Versions that this daemon has written.", prometheus.Labels{"kind": string(kind)},
 			func() float64 { return float64(db.Stats().Commits[kind]) })
 	}

@@ -173,7 +173,7 @@ func (s Service) proposeMerge(ctx context.Context, head model.Snapshot, kept sav
 	outputs := mergeOutputs(current, writerOutputs)
 
 	report := newReport(head, steps, outputs)
-	report.Warnings, err = s.warningsFor(ctx, head, steps)
+	report.Warnings, err = s.warningsSince(ctx, head, kept.Base, steps)
 	if err != nil {
 		return proposal{}, err
 	}

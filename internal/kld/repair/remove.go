@@ -11,16 +11,18 @@ import (
 	"kld/pkg/store"
 )
 
-// maxEdited is the most instances that one removal or renaming takes. All of them are in memory together.
+// maxEdited is the most instances that one removal, renaming or move takes. All of them are in memory together.
 const maxEdited = 20_000
 
 var errTooManyInstances = model.Errorf(model.TooLarge, "too_many_instances",
 	"this would edit more than %s instances; name fewer at a time, or use the binary's own `state` command", ui.Count(maxEdited))
 
+var errNoAddresses = model.Errorf(model.Invalid, "invalid_request", `"addresses" must name modules, resources or instances`)
+
 // Remove previews or applies the removal of modules, resources or instances. The real objects stay.
 func (s Service) Remove(ctx context.Context, name model.StateName, request api.RemoveRequest, actor string) (api.Repair, error) {
 	if len(request.Addresses) == 0 || slices.Contains(request.Addresses, addr.Target{}) {
-		return api.Repair{}, model.Errorf(model.Invalid, "invalid_request", `"addresses" must name modules, resources or instances`)
+		return api.Repair{}, errNoAddresses
 	}
 
 	terms := editTerms{apply: request.Apply, expected: request.ExpectVersion, actor: actor}

@@ -1,4 +1,5 @@
-// Package repair compares versions of a state, rolls them back, merges saves that were kept, and removes and renames instances.
+// Package repair compares versions of a state, rolls them back, merges saves that were kept,
+// removes and renames instances, and moves them to another state (move.go).
 //
 // Its unit is the instance: the current object of an address together with its deposed objects.
 // A side is an instance as one version has it, and a step takes an instance from one side to
@@ -40,18 +41,31 @@ type proposal struct {
 // onHead runs a repair on the head, and starts again if another writer's commit overtakes it.
 // If expected is set, the head must be that version.
 func (s Service) onHead(ctx context.Context, name model.StateName, expected *int64, repair func(head model.Snapshot) (api.Repair, error)) (api.Repair, error) {
-	attempt := func() (api.Repair, error) {
+	return untilNotOvertaken(ctx, func() (api.Repair, error) {
 		head, err := s.Store.Head(ctx, name)
 		if err != nil {
-			return api.Repair{}, backoff.Permanent(err)
+			return api.Repair{}, err
 		}
 
-		if expected != nil && *expected != head.Number {
-			moved := model.Errorf(model.Conflict, model.CodeMoved, "%s is at version %d, not %d; preview again", name, head.Number, *expected)
-			return api.Repair{}, backoff.Permanent(moved)
+		if err := requireVersion(name, head.Number, expected); err != nil {
+			return api.Repair{}, err
 		}
+		return repair(head)
+	})
+}
 
-		report, err := repair(head)
+// requireVersion checks that a state is at the version that was previewed, if the caller has named one.
+func requireVersion(name model.StateName, version int64, expected *int64) error {
+	if expected == nil || *expected == version {
+		return nil
+	}
+	return model.Errorf(model.Conflict, model.CodeMoved, "%s is at version %d, not %d; preview again", name, version, *expected)
+}
+
+// untilNotOvertaken repeats an attempt that fails because a state has moved on, up to maxAttempts times.
+func untilNotOvertaken[Report any](ctx context.Context, attempt func() (Report, error)) (Report, error) {
+	operation := func() (Report, error) {
+		report, err := attempt()
 		if model.HasCode(err, model.CodeMoved) {
 			return report, err
 		}
@@ -59,7 +73,7 @@ func (s Service) onHead(ctx context.Context, name model.StateName, expected *int
 	}
 
 	// The other writer has committed already, so there is nothing to wait for.
-	return backoff.Retry(ctx, attempt, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(maxAttempts))
+	return backoff.Retry(ctx, operation, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(maxAttempts))
 }
 
 // commit writes the edit of a proposal, and returns its report with the new version.

@@ -96,7 +96,7 @@ func (s Service) proposeInstances(ctx context.Context, head, target model.Snapsh
 	}
 
 	report := newReport(head, steps, nil)
-	report.Warnings, err = s.warningsFor(ctx, head, steps)
+	report.Warnings, err = s.warningsSince(ctx, head, target.Number, steps)
 	return proposal{report: report, edit: edit}, err
 }
 
@@ -123,7 +123,17 @@ func (s Service) proposeState(ctx context.Context, head, target model.Snapshot, 
 	// A warning without a listed change stands for a difference that steps cannot show, such as the lineage.
 	nothingToReport := len(report.Changes) == 0 && len(report.Warnings) == 0
 	unchanged := !head.Deleted && (head.Number == target.Number || nothingToReport)
-	if unchanged || !apply {
+	if unchanged {
+		return proposal{report: report}, nil
+	}
+
+	undone, err := s.Store.StateMoves(ctx, head.StateID, target.Number, maxNamed+1)
+	if err != nil {
+		return proposal{}, err
+	}
+	report.Warnings = append(undoneMoveWarnings(head, undone), report.Warnings...)
+
+	if !apply {
 		return proposal{report: report}, nil
 	}
 

@@ -34,7 +34,7 @@ var leastCaller = map[string]string{
 		"POST S/drift, GET S/drift/queue, POST S/drift/claims",
 	"write": "POST S, PUT S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, PUT S/applies/:apply/state, POST S/applies/:apply/lock, " +
-		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
+		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/move, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
 	"admin": "DELETE S, PUT S/shares/:recipient, DELETE S/shares/:recipient, GET E/shares, GET E/audit, GET E/grants, PUT E/grants/:member, DELETE E/grants/:member, POST /v1/tokens, DELETE /v1/tokens/:token, " +
 		"POST /v1/tokens/:token/renew, POST /v1/trusts, DELETE /v1/trusts/:trust, GET E/group-grants, PUT E/group-grants, DELETE E/group-grants",
 	"operator": "POST /v1/environments, DELETE E, GET /v1/members, POST /v1/members, DELETE /v1/members/:member, GET /v1/audit",

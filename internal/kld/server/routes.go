@@ -90,6 +90,7 @@ func (s *Server) routes() []route {
 		{post, state + "/rollback", access.Write, change.with(addresses), s.rollback},
 		{post, state + "/remove", access.Write, change.with(addresses), s.removeInstances},
 		{post, state + "/rename", access.Write, change.with(addresses), s.renameInstances},
+		{post, state + "/move", access.Write, change.with(addresses), s.moveInstances},
 		{post, state + "/recoveries", access.Write, vital.with(saveFile), s.keepSave},
 		{get, recovery, access.Read, query, s.getKeptSave},
 		{remove, recovery, access.Write, change, s.dismissKeptSave},

@@ -1,0 +1,275 @@
+package repair
+
+// A move takes instances to another state. This file reads both states and commits the result.
+// move_edits.go works that out, with the help of the other files whose names begin with move.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"kld/internal/api"
+	"kld/pkg/addr"
+	"kld/pkg/closure"
+	"kld/pkg/model"
+	"kld/pkg/statefile"
+)
+
+// MoveOrder is a request for a move, whose caller may write to both states.
+type MoveOrder struct {
+	api.MoveRequest
+	Source, Target model.StateName
+	Actor          string
+
+	// MaxBytes and MaxObjects are the limits on the size of a state.
+	MaxBytes, MaxObjects int64
+	// HoldMemory is asked for that many bytes before the objects are read.
+	HoldMemory func(bytes int64) error
+}
+
+// Move previews or applies the move of modules, resources or instances to another state. Both get a version, or neither.
+func (s Service) Move(ctx context.Context, order MoveOrder) (api.StateMove, error) {
+	relocations, err := order.relocations()
+	if err != nil {
+		return api.StateMove{}, err
+	}
+	if err := s.Store.RequireEnvironment(ctx, order.Target.Environment); err != nil {
+		return api.StateMove{}, err
+	}
+
+	id := order.moveID()
+	return untilNotOvertaken(ctx, func() (api.StateMove, error) {
+		return s.attemptMove(ctx, order, id, relocations)
+	})
+}
+
+// relocations checks the order, and pairs each of its addresses with the one in the target.
+func (o MoveOrder) relocations() ([]relocation, error) {
+	switch {
+	case len(o.Addresses) == 0 || slices.Contains(o.Addresses, addr.Target{}):
+		return nil, errNoAddresses
+	case len(o.As) > 0 && len(o.As) != len(o.Addresses):
+		return nil, model.Errorf(model.Invalid, "invalid_request",
+			"the number of new addresses is %d, and of old ones %d; give one for each, in the same order, or none", len(o.As), len(o.Addresses))
+	case o.Source == o.Target:
+		return nil, model.Errorf(model.Invalid, "invalid_request",
+			"%s is both the source and the target; `kl state mv` gives another address within a state", o.Source)
+	}
+
+	relocations := make([]relocation, len(o.Addresses))
+	for i, from := range o.Addresses {
+		to, err := o.newAddress(i)
+		if err != nil {
+			return nil, model.Errorf(model.Invalid, "invalid_address", "%v", err)
+		}
+
+		relocations[i], err = newRelocation(from, to)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return relocations, nil
+}
+
+func (o MoveOrder) newAddress(i int) (addr.Target, error) {
+	switch {
+	case len(o.As) == 0:
+		return o.Addresses[i], nil
+	case o.As[i] == api.RootModule:
+		return addr.Target{}, nil
+	}
+	return addr.ParseTarget(o.As[i])
+}
+
+// moveID covers the whole request, so that an ID which is used again for another one cannot get the first one's answer.
+func (o MoveOrder) moveID() uuid.UUID {
+	if o.ID == uuid.Nil {
+		return uuid.New()
+	}
+
+	request, _ := json.Marshal(o.MoveRequest) // the API's types always marshal
+	return uuid.NewSHA1(o.ID, fmt.Appendf(request, " %s", o.Source))
+}
+
+func (s Service) attemptMove(ctx context.Context, order MoveOrder, id uuid.UUID, relocations []relocation) (api.StateMove, error) {
+	source, err := s.Store.Head(ctx, order.Source)
+	if err != nil {
+		return api.StateMove{}, err
+	}
+	target, err := s.Store.Head(ctx, order.Target)
+	if err != nil {
+		return api.StateMove{}, err
+	}
+
+	// This comes after the heads: if they show the work of an earlier request with this id, it finds that request.
+	earlier, preview, err := s.Store.FindStateMove(ctx, id)
+	if err != nil {
+		return api.StateMove{}, err
+	}
+	if earlier != nil {
+		var report api.StateMove
+		err := json.Unmarshal(preview, &report)
+		return asApplied(report, earlier.Version, earlier.OtherVersion), err
+	}
+
+	if err := order.requireHeads(source, target); err != nil {
+		return api.StateMove{}, err
+	}
+
+	p, err := s.readMove(ctx, order, source, target, relocations)
+	if err != nil {
+		return api.StateMove{}, err
+	}
+	report, edit, err := p.propose()
+	if err != nil {
+		return api.StateMove{}, err
+	}
+
+	edit.ID = id
+	edit.Actor = order.Actor
+	edit.MaxBytes = order.MaxBytes
+	edit.MaxObjects = order.MaxObjects
+	edit.Source.Exact = order.ExpectVersion != nil
+	edit.Target.Exact = order.ExpectTargetVersion != nil
+	if !order.Apply {
+		return report, s.Store.CheckStateMove(ctx, edit)
+	}
+
+	edit.Report, _ = json.Marshal(report) // the API's types always marshal
+	source, target, err = s.Store.MoveBetweenStates(ctx, edit)
+	return asApplied(report, source.Number, target.Number), err
+}
+
+func (o MoveOrder) requireHeads(source, target model.Snapshot) error {
+	err := cmp.Or(
+		source.RequireExists(),
+		source.RequireRows(),
+		requireVersion(o.Source, source.Number, o.ExpectVersion),
+		requireVersion(o.Target, visibleVersion(target), o.ExpectTargetVersion))
+	if err != nil || !target.Exists() {
+		return err
+	}
+	return target.RequireRows()
+}
+
+// visibleVersion is 0 for a deleted state, so that a deletion since the preview counts as a change.
+func visibleVersion(head model.Snapshot) int64 {
+	if !head.Exists() {
+		return 0
+	}
+	return head.Number
+}
+
+func asApplied(report api.StateMove, sourceVersion, targetVersion int64) api.StateMove {
+	report.Applied = true
+	report.NewVersion = sourceVersion
+	report.Target.NewVersion = targetVersion
+	return report
+}
+
+// readMove reads what a move concerns of both states.
+func (s Service) readMove(ctx context.Context, order MoveOrder, source, target model.Snapshot, relocations []relocation) (movePlan, error) {
+	moves, err := s.listMoves(ctx, source, target.StateName, relocations)
+	if err != nil {
+		return movePlan{}, err
+	}
+
+	origins, destinations := endsOf(moves)
+	if err := s.holdMemoryFor(ctx, order, source, origins); err != nil {
+		return movePlan{}, err
+	}
+
+	p := movePlan{relocations: relocations, moves: moves}
+	p.source, err = s.readMoveEnd(ctx, source, origins)
+	if err != nil {
+		return movePlan{}, err
+	}
+	p.target, err = s.readMoveEnd(ctx, target, destinations)
+	if err != nil {
+		return movePlan{}, err
+	}
+
+	p.source.part.Checks, err = s.Store.ReadChecks(ctx, source, order.Addresses)
+	if err != nil {
+		return movePlan{}, err
+	}
+	p.checks = divideChecks(p.source.part.Checks, relocations)
+
+	if target.Exists() {
+		p.target.part.Checks, err = s.Store.ReadChecks(ctx, target, p.checks.destinations())
+	}
+	return p, err
+}
+
+// listMoves lists each instance that the relocations take once, sorted.
+func (s Service) listMoves(ctx context.Context, source model.Snapshot, target model.StateName, relocations []relocation) ([]move, error) {
+	var moves []move
+
+	for _, r := range relocations {
+		found, err := s.movesOf(ctx, source, r)
+		if model.KindOf(err) == model.NotFound {
+			return nil, cmp.Or(s.requireNotMoved(ctx, source, target, r.from), err)
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		moves = append(moves, found...)
+		if len(moves) > maxEdited {
+			return nil, errTooManyInstances
+		}
+	}
+	return distinctMoves(moves)
+}
+
+// requireNotMoved explains a missing address to whoever repeats a move, as after a reply that was lost.
+func (s Service) requireNotMoved(ctx context.Context, source model.Snapshot, target model.StateName, address addr.Target) error {
+	recent, err := s.Store.StateMoves(ctx, source.StateID, 0, maxNamed)
+	if err != nil {
+		return err
+	}
+
+	for _, logged := range recent {
+		if !logged.Incoming && logged.Other == target && slices.Contains(logged.Addresses, address.String()) {
+			return model.Errorf(model.NotFound, "resource_not_found", "%s is no longer in %s: version %d has moved it to %s already",
+				address, source.StateName, logged.Version, target)
+		}
+	}
+	return nil
+}
+
+// holdMemoryFor goes by the size of whole blocks, which is known without reading them.
+func (s Service) holdMemoryFor(ctx context.Context, order MoveOrder, source model.Snapshot, origins []addr.Instance) error {
+	// Each object is held as it was read, as it is rewritten, and under its new key.
+	const copies = 3
+
+	blocks := make([]addr.Block, len(origins))
+	for i, origin := range origins {
+		blocks[i] = origin.Resource.Block()
+	}
+
+	// The origins are sorted by block.
+	bytes, err := s.Store.PartBytes(ctx, source, slices.Compact(blocks))
+	if err != nil {
+		return err
+	}
+	return order.HoldMemory(copies * bytes)
+}
+
+func (s Service) readMoveEnd(ctx context.Context, head model.Snapshot, addresses []addr.Instance) (moveEnd, error) {
+	if !head.Exists() {
+		return moveEnd{head: head, part: &statefile.File{}, graph: new(closure.Builder).Graph()}, nil
+	}
+
+	part, err := s.Store.ReadInstances(ctx, head, addresses)
+	if err != nil {
+		return moveEnd{}, err
+	}
+
+	graph, err := s.Graphs.Get(ctx, head)
+	return moveEnd{head: head, part: part, graph: graph}, err
+}

@@ -1,0 +1,250 @@
+package repair
+
+// This file turns what has been read of two states into the edits and the report of a move. It reads nothing itself.
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"kld/internal/api"
+	"kld/pkg/addr"
+	"kld/pkg/closure"
+	"kld/pkg/model"
+	"kld/pkg/statefile"
+	"kld/pkg/store"
+)
+
+const moveNotice = "This changes the bookkeeping of both states only. No cloud resource is created, changed or destroyed.\n" +
+	"The configuration must follow before the next apply of either state: take these blocks out of that of %[1]s, " +
+	"or its plan creates the objects again, and add them to that of %[2]s, or its plan destroys them.\n" +
+	"To undo the move, move them back. Rolling back only %[1]s would leave them in both states, and only %[2]s in neither."
+
+// moveEnd is the source or the target of a move. For a state that does not exist, its part and its graph are empty.
+type moveEnd struct {
+	head model.Snapshot
+	// part holds the instances at the addresses of the move, a sibling of each, and the check results that it concerns.
+	part  *statefile.File
+	graph *closure.Graph
+}
+
+// movePlan is all that a move is worked out from.
+type movePlan struct {
+	source, target moveEnd
+	relocations    []relocation
+	moves          []move
+	checks         checkMoves
+}
+
+// distinctMoves sorts moves, and lists once an instance that several addresses name. They must agree on where it goes.
+func distinctMoves(moves []move) ([]move, error) {
+	// Of equal moves the first is kept, which is that of the shortest address. Only that knows all of the module that is renamed.
+	slices.SortFunc(moves, func(a, b move) int {
+		return cmp.Or(a.from.Compare(b.from), a.by.from.Compare(b.by.from))
+	})
+	moves = slices.CompactFunc(moves, func(a, b move) bool { return a.from == b.from && a.to == b.to })
+
+	origins := map[addr.Instance]addr.Instance{}
+	for i, m := range moves {
+		if i > 0 && moves[i-1].from == m.from {
+			return nil, model.Errorf(model.Invalid, "invalid_request", "%s cannot move both to %s and to %s", m.from, moves[i-1].to, m.to)
+		}
+		if other, isTaken := origins[m.to]; isTaken {
+			return nil, model.Errorf(model.Conflict, "address_taken", "%s and %s cannot both move to %s", other, m.from, m.to)
+		}
+		origins[m.to] = m.from
+	}
+	return moves, nil
+}
+
+// propose returns the preview of the move, and its edits.
+func (p movePlan) propose() (api.StateMove, store.StateMove, error) {
+	if err := p.requireFreeAddresses(); err != nil {
+		return api.StateMove{}, store.StateMove{}, err
+	}
+	if err := p.requireMatchingKeys(); err != nil {
+		return api.StateMove{}, store.StateMove{}, err
+	}
+
+	origins, _ := endsOf(p.moves)
+	departures := editsWithout(p.source.part, origins).sorted()
+	edges := newMovedEdges(p, departures)
+
+	arrivals, err := p.arrivals(edges)
+	if err != nil {
+		return api.StateMove{}, store.StateMove{}, err
+	}
+
+	edit := p.storeMove(departures, arrivals)
+	if err := requireReadable(edit.Target); err != nil {
+		return api.StateMove{}, store.StateMove{}, err
+	}
+
+	report := api.StateMove{
+		Repair: reportOfMoves(p.source.head, p.moves),
+		Target: api.MoveTarget{State: p.target.head.String(), CurrentVersion: visibleVersion(p.target.head)},
+	}
+	report.Cuts, report.MoreCuts = edges.cuts()
+	report.Warnings = append(report.Warnings, p.warnings()...)
+	report.Notice = fmt.Sprintf(moveNotice, p.source.head.StateName, p.target.head.StateName)
+	return report, edit, nil
+}
+
+func (p movePlan) requireFreeAddresses() error {
+	var taken []addr.Instance
+	for _, m := range p.moves {
+		if sideOf(p.target.part, m.to).exists() {
+			taken = append(taken, m.to)
+		}
+	}
+
+	if len(taken) == 0 {
+		return nil
+	}
+	return model.Errorf(model.Conflict, "address_taken", "%s holds %s already; --as gives another address", p.target.head.StateName, some(taken))
+}
+
+// arrivals returns the edits of the target. An object keeps its bytes, except where they name an address that changes.
+func (p movePlan) arrivals(edges *movedEdges) ([]store.ResourceEdit, error) {
+	edits := editsWithout(p.target.part, nil)
+
+	for _, m := range p.moves {
+		old := sideOf(p.source.part, m.from)
+
+		objects := slices.Clone(old.objects)
+		for i, object := range objects {
+			objects[i].Body = edges.rewrite(m, withMovedProvider(object.Body, m.by))
+		}
+
+		if err := edits.put(m, withMovedProvider(old.resource.Header, m.by), objects); err != nil {
+			return nil, err
+		}
+	}
+	return edits.sorted(), nil
+}
+
+// withMovedProvider renames the provider configuration in a resource's header or in an object, if its module is renamed.
+func withMovedProvider(body []byte, by relocation) []byte {
+	from := by.from.Module()
+	to := by.to.Module()
+	if from == to {
+		return body
+	}
+
+	text := gjson.GetBytes(body, "provider").Str
+	provider, err := addr.ParseProvider(text)
+	if err != nil || !by.takesModule(provider.Module) {
+		return body
+	}
+
+	// The rest stays as it is spelled, since parsing drops the key of a provider with for_each.
+	rest := strings.TrimPrefix(text, from.String())
+	return withValue(body, "provider", strings.TrimPrefix(to.String()+rest, "."))
+}
+
+func (p movePlan) storeMove(departures, arrivals []store.ResourceEdit) store.StateMove {
+	source := store.MoveSide{Base: p.source.head, Resources: departures, ChecksBefore: p.checks.before, ChecksAfter: p.checks.after}
+	target := store.MoveSide{Base: p.target.head, Resources: arrivals}
+
+	target.ChecksBefore, target.ChecksAfter = p.checks.inTarget(p.target.part.Checks)
+
+	var named []string
+	for _, r := range p.relocations {
+		source.Addresses = append(source.Addresses, r.from)
+		target.Addresses = append(target.Addresses, r.to)
+
+		if r.from == r.to {
+			named = append(named, r.from.String())
+		} else {
+			named = append(named, r.from.String()+" as "+describeAddress(r.to.String()))
+		}
+	}
+	source.Note = fmt.Sprintf("moves %s to %s", some(named), p.target.head.StateName)
+	target.Note = fmt.Sprintf("takes %s from %s", some(named), p.source.head.StateName)
+
+	instances := make([]model.Move, len(p.moves))
+	for i, m := range p.moves {
+		instances[i] = model.Move{From: m.from, To: m.to}
+	}
+	return store.StateMove{Source: source, Target: target, Instances: instances}
+}
+
+// requireReadable holds the new names of providers and check results to the limits for a file that is written whole.
+func requireReadable(target store.MoveSide) error {
+	outline := statefile.File{Header: statefile.NewHeader("", 0), Checks: target.ChecksAfter}
+	for _, edit := range target.Resources {
+		outline.Resources = append(outline.Resources, statefile.Resource{Header: edit.After.Header})
+	}
+
+	if _, err := statefile.Read(bytes.NewReader(outline.Bytes()), statefile.Limits{}); err != nil {
+		return model.Errorf(model.Invalid, "invalid_address", "%s could not hold the new addresses: %v", target.Base.StateName, err)
+	}
+	return nil
+}
+
+func (p movePlan) warnings() []string {
+	var (
+		tainted, deposed []addr.Instance
+		providers        = map[string]bool{}
+	)
+	for _, m := range p.moves {
+		old := sideOf(p.source.part, m.from)
+
+		if old.facts().Tainted {
+			tainted = append(tainted, m.from)
+		}
+		if len(old.deposedKeys()) > 0 {
+			deposed = append(deposed, m.from)
+		}
+
+		// The binaries supply a default configuration in the root module by themselves.
+		provider, err := addr.ParseProvider(old.provider())
+		isDefault := provider.Module.IsRoot() && provider.Alias == ""
+		if err == nil && !isDefault && !m.by.takesModule(provider.Module) {
+			providers[provider.String()] = true
+		}
+	}
+
+	var warnings []string
+	warn := func(count int, format, subject string) {
+		if count > 0 {
+			warnings = append(warnings, fmt.Sprintf(format, p.target.head.StateName, subject))
+		}
+	}
+
+	if p.target.head.Deleted {
+		warnings = append(warnings, fmt.Sprintf("%s was deleted, so it starts afresh with a new lineage, and what it held does not come back", p.target.head.StateName))
+	}
+
+	shared := p.sharedAddresses()
+	warn(len(shared), "%s has other instances under %s already, which these join", some(shared))
+	warn(len(providers), "the configuration of %s needs what does not move with these objects: %s", some(slices.Sorted(maps.Keys(providers))))
+	warn(len(tainted), "the next apply of %s will replace what is tainted: %s", some(tainted))
+	warn(len(deposed), "the next apply of %s will destroy the deposed objects of %s", some(deposed))
+	return warnings
+}
+
+// sharedAddresses lists the modules and the whole resources that the move names, and of which the target has a part.
+func (p movePlan) sharedAddresses() []addr.Target {
+	var shared []addr.Target
+
+	for _, r := range p.relocations {
+		_, isResource := r.to.Block()
+		if r.to == (addr.Target{}) || isResource && !r.everyKey {
+			continue
+		}
+
+		for resource := range p.target.graph.Resources(r.to) {
+			if r.to.Matches(resource) {
+				shared = append(shared, r.to)
+				break
+			}
+		}
+	}
+	return shared
+}
