@@ -23,6 +23,8 @@ const (
 	sliceHTTP          = "slice"
 	resourceLookup     = "one resource"
 	historyLookup      = "its history"
+	outputsRead        = "outputs"
+	outputsOfTiny      = "the same outputs of 100 instances"
 	rollback           = "rollback of one instance"
 	scopedCommit       = "scoped commit"
 	cacheRefresh       = "cache refresh"

@@ -26,6 +26,7 @@ func (s *subject) measureRequests() error {
 
 	s.measureCommits()
 	s.measureRollbacks()
+	s.measureOutputs()
 	return nil
 }
 

@@ -60,6 +60,7 @@ func (j *judge) requests() {
 	j.ratio("against 1,000 instances", 1.5, large(closureHTTP)/small(closureHTTP))
 	j.atMost("slice", 3e-3, large(sliceHTTP), seconds.format)
 	j.faster("faster than the trunk's GET", 100, large(wholeGet)/large(sliceHTTP))
+	j.ratio("outputs, against 100 instances", 1.2, large(outputsRead)/large(outputsOfTiny))
 
 	for _, name := range []string{scopedCommit, cacheRefresh, resourceLookup + withHistory, historyLookup + withHistory, rollback + withHistory} {
 		j.ratio(name+", against 1,000 instances", 2, large(name)/small(name))

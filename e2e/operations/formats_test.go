@@ -20,14 +20,18 @@ import (
 	"kld/pkg/addr"
 )
 
-// serveFormat starts a daemon on the database of one format, and checks that nothing in it is damaged.
-func serveFormat(t *testing.T, dir string) *lab.Daemon {
+// loadFormat returns a database as one format has it, which no daemon has migrated yet.
+func loadFormat(t *testing.T, dir string) string {
 	compressed := must.Get(os.ReadFile(filepath.Join(dir, "database.sql.gz")))(t)
 	dump := must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(compressed)))(t)))(t)
 	database := labtest.Database(t)
 	must.OK(t, lab.Exec(database, string(dump)))
+	return database
+}
 
-	daemon := labtest.Daemon(t, database)
+// serveFormat starts a daemon on the database of one format, and checks that nothing in it is damaged.
+func serveFormat(t *testing.T, dir string) *lab.Daemon {
+	daemon := labtest.Daemon(t, loadFormat(t, dir))
 	check := lab.Command{Path: daemon.Path, Args: []string{"check"}, Env: daemon.Env}
 	must.Hold(t, must.Get(check.Output(t.Context()))(t), " states checked, 0 damaged")
 	return daemon
@@ -84,4 +88,24 @@ func TestFormat2KeepsRecordKeysSourcesAndDrift(t *testing.T) {
 	findings := must.Get(notes.Drift(t.Context()))(t).Drift
 	must.Equal(t, len(findings), 1)
 	must.Equal(t, findings[0].Address.String(), `local_file.note["b"]`)
+}
+
+func TestReadersOfAReleasedDatabaseAreFound(t *testing.T) {
+	t.Parallel()
+	database := loadFormat(t, labtest.Testdata("formats/1"))
+
+	// No state in that database reads another, so "app" gets the rows of a remote state.
+	must.OK(t, lab.Exec(database, `
+		INSERT INTO kld.resources
+		SELECT id, head, NULL, 1, 0, '', 'data.terraform_remote_state.up', '', 'data.terraform_remote_state.up', '',
+			'data', 'terraform_remote_state', '', '{}', '{}'
+		FROM kld.states WHERE name = 'app';
+
+		INSERT INTO kld.instances
+		SELECT id, head, NULL, false, false, '', 'data.terraform_remote_state.up', '', '', '', '', '', '',
+			'{"attributes":{"backend":"http","config":{"value":{"address":"https://u:p@kld/v1/states/default/samples"}}}}'
+		FROM kld.states WHERE name = 'app'`))
+
+	readers := must.Get(labtest.Daemon(t, database).State("samples").Readers(t.Context()))(t)
+	must.Equal(t, readers.Readers, []api.Reader{{State: "default/app"}})
 }

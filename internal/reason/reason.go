@@ -40,6 +40,13 @@ const (
 	CheckoutDiffers    Code = "checkout-differs"
 )
 
+// What a plan does to the states that read this one.
+const (
+	ReadOutputChanged   Code = "read-output-changed"
+	ReadOutputDeleted   Code = "read-output-deleted"
+	SharedOutputDeleted Code = "shared-output-deleted"
+)
+
 // Why a plan runs on the trunk.
 const (
 	Requested         Code = "requested"
@@ -63,6 +70,7 @@ var Widening = []Code{Dependents, RecordedDependents, CreateBeforeDestroy, Modul
 var All = slices.Concat(Widening, []Code{
 	OrphanUnknownOrigin, OrphanLeftOut, OverrideUnrecorded, UndoesApply, FileIgnored, WholeBlock, UnseenByGit, NewState, ReadsWorkspace, StateSize, NoProviderHost,
 	StaleCheckout, OtherVariableFiles, CheckoutDiffers,
+	ReadOutputChanged, ReadOutputDeleted, SharedOutputDeleted,
 	Requested, NoRecord, OpaqueState, Encryption, ConfigUnreadable, UnknownConstruct, FileNotReferenced,
 	LockFile, HistoryUnknown, PathSensitive, NoScratch, CheckFailed,
 })

@@ -126,6 +126,9 @@ func indexUses(uses []model.OutputUse) map[useKey]model.OutputUse {
 	return index
 }
 
+// maxUsesBytes bounds the uses of one state, which a list of links reads once for each of its sources.
+const maxUsesBytes = 1 << 20
+
 // RecordOutputUses notes which outputs of other states a state's configuration takes. That holds until the state is
 // next written. The uses replace the earlier ones or, if partial is set, add to them.
 func (s *Store) RecordOutputUses(ctx context.Context, name model.StateName, uses []model.OutputUse, partial bool) error {
@@ -146,6 +149,9 @@ func (s *Store) RecordOutputUses(ctx context.Context, name model.StateName, uses
 		text, err := json.Marshal(slices.Collect(maps.Values(joined)))
 		if err != nil {
 			return err
+		}
+		if len(text) > maxUsesBytes {
+			return model.Errorf(model.TooLarge, "too_large", "the outputs that %s takes need %d bytes to list, and the limit is %d", name, len(text), maxUsesBytes)
 		}
 
 		_, err = tx.Exec(ctx, `

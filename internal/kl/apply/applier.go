@@ -194,6 +194,7 @@ func (a Applier) apply(ctx context.Context, saved planfile.Saved, lockTimeout ti
 
 	if err == nil {
 		a.recordProvenance(steady, saved.Provenance)
+		a.recordOutputUses(steady, saved.OutputUses)
 
 		record := a.finish(steady, claim, api.FinishApply{Outcome: model.Succeeded, Resumes: saved.Resumes, Settlement: saved.Settlement})
 		if record.Unsettled != "" {
@@ -219,5 +220,12 @@ func (a Applier) recordProvenance(ctx context.Context, provenance model.Provenan
 	err := persistently(func() error { return a.State.RecordOrigins(ctx, provenance) })
 	if err != nil {
 		a.Streams.Notef("warning: the source files were not recorded (%s); `kl provenance record` makes up for it", err)
+	}
+}
+
+func (a Applier) recordOutputUses(ctx context.Context, uses *api.OutputUses) {
+	err := a.State.RecordOutputUses(ctx, uses)
+	if err != nil {
+		a.Streams.Notef("warning: kld was not told which outputs of other states are read here (%s); `kl provenance record` makes up for it", err)
 	}
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -36,12 +37,15 @@ func (a Applier) prepare(ctx context.Context, saved planfile.Saved, secret strin
 	}()
 
 	planFile := dir.Join("plan")
-	run := engine.Run{Chdir: a.Workspace.Chdir, Command: "apply", Marker: planFile}
+	run := engine.Run{Chdir: a.Workspace.Chdir, Command: "apply", Marker: planFile, Env: map[string]string{}}
+	if saved.LendsTokenFor == a.State.Server {
+		run.Env = a.State.RemoteStateLogin()
+	}
 
 	plan := saved.Plan
 	backend := a.backend(saved.Claim, secret)
 	if engine.Encrypted(plan) {
-		run.Env = backend.Environment()
+		maps.Copy(run.Env, backend.Environment())
 	} else {
 		plan, err = engine.WithBackend(plan, backend)
 		if err != nil {

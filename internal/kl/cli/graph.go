@@ -19,6 +19,7 @@ import (
 const maxDrawn = 2000
 
 type graphOptions struct {
+	states     bool
 	dependents bool
 	format     string
 	to         string
@@ -29,29 +30,44 @@ func (a *app) newGraph() *cobra.Command {
 	var o graphOptions
 
 	cmd := &cobra.Command{
-		Use:   "graph ADDRESS",
-		Short: "Draw what a resource depends on, or its blast radius",
+		Use:   "graph {ADDRESS | --states [ENVIRONMENT/NAME]}",
+		Short: "Draw what a resource or a state depends on, or its blast radius",
 		Example: `  kl graph aws_instance.web
   kl graph aws_vpc.main --dependents --format dot | dot -Tsvg > blast.svg
-  kl graph aws_instance.web --to aws_vpc.main`,
-		Args:              cobra.ExactArgs(1),
+  kl graph aws_instance.web --to aws_vpc.main
+  kl graph --states --format mermaid
+  kl graph --states prod/network --dependents`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if o.states {
+				return cobra.MaximumNArgs(1)(cmd, args)
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		ValidArgsFunction: a.completeAddress,
-		RunE: a.onState(func(ctx context.Context, state client.State, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.limit < 1 || o.limit > maxDrawn {
 				return fmt.Errorf("--limit is from 1 to %d", maxDrawn)
 			}
 
-			if o.to != "" {
-				return a.showPath(ctx, state, args[0], o)
+			if o.states {
+				return a.onServer(func(ctx context.Context, c server, args []string) error {
+					return a.showStates(ctx, c, args, o)
+				})(cmd, args)
 			}
-			return a.showGraph(ctx, state, args[0], o)
-		}),
+			return a.onState(func(ctx context.Context, state client.State, args []string) error {
+				if o.to != "" {
+					return a.showPath(ctx, state, args[0], o)
+				}
+				return a.showGraph(ctx, state, args[0], o)
+			})(cmd, args)
+		},
 	}
 
+	cmd.Flags().BoolVar(&o.states, "states", false, "draw which states read which: all of them, or those around one")
 	cmd.Flags().BoolVar(&o.dependents, "dependents", false, "draw what depends on it")
 	cmd.Flags().StringVar(&o.format, "format", "tree", "tree, dot or mermaid")
-	cmd.Flags().StringVar(&o.to, "to", "", "show the path to this resource instead")
-	cmd.Flags().IntVar(&o.limit, "limit", 300, "draw at most this many blocks")
+	cmd.Flags().StringVar(&o.to, "to", "", "show the path to this resource or state instead")
+	cmd.Flags().IntVar(&o.limit, "limit", 300, "draw at most this many blocks or states")
 	_ = cmd.RegisterFlagCompletionFunc("to", a.completeAddress)
 	return cmd
 }

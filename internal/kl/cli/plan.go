@@ -181,6 +181,7 @@ func reportOf(result *plan.Result, server string) planfile.Report {
 		Outside:     result.Outside,
 		Included:    result.Included,
 		Edits:       result.Edits,
+		Readers:     result.Readers,
 		Text:        result.Text,
 		Diagnostics: result.Diagnostics,
 		JSON:        result.JSON,

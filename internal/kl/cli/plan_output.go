@@ -7,6 +7,7 @@ import (
 
 	"kld/internal/kl/client"
 	"kld/internal/kl/plan"
+	"kld/internal/kl/plan/planfile"
 	"kld/internal/kl/review"
 	"kld/internal/reason"
 	"kld/internal/ui"
@@ -36,20 +37,21 @@ func (a *app) newPlanPrinter(planner *plan.Planner, explain bool) *planPrinter {
 
 // planJSON is the output of `kl plan --json`.
 type planJSON struct {
-	State    string             `json:"state"`
-	Server   string             `json:"server"`
-	Mode     model.Mode         `json:"mode"`
-	Reasons  []reason.Reason    `json:"reasons"`
-	Version  int64              `json:"version"`
-	Slice    statefile.Size     `json:"slice"`
-	Trunk    statefile.Size     `json:"trunk"`
-	Outside  []plan.Explanation `json:"outside"`
-	Included []plan.Explanation `json:"included,omitempty"`
-	Edits    []plan.Explanation `json:"edits,omitzero"`
-	Keys     slice.Keys         `json:"keys,omitempty"`
-	Source   *model.Source      `json:"source,omitempty"`
-	Coverage model.Coverage     `json:"coverage,omitzero"`
-	Plan     json.RawMessage    `json:"plan"`
+	State    string                `json:"state"`
+	Server   string                `json:"server"`
+	Mode     model.Mode            `json:"mode"`
+	Reasons  []reason.Reason       `json:"reasons"`
+	Version  int64                 `json:"version"`
+	Slice    statefile.Size        `json:"slice"`
+	Trunk    statefile.Size        `json:"trunk"`
+	Outside  []plan.Explanation    `json:"outside"`
+	Included []plan.Explanation    `json:"included,omitempty"`
+	Edits    []plan.Explanation    `json:"edits,omitzero"`
+	Keys     slice.Keys            `json:"keys,omitempty"`
+	Source   *model.Source         `json:"source,omitempty"`
+	Coverage model.Coverage        `json:"coverage,omitzero"`
+	Readers  []planfile.ReadOutput `json:"readers,omitempty"`
+	Plan     json.RawMessage       `json:"plan"`
 }
 
 func (p *planPrinter) printJSON(result *plan.Result) error {
@@ -70,6 +72,7 @@ func (p *planPrinter) printJSON(result *plan.Result) error {
 		Keys:     result.Claim.Keys,
 		Source:   result.Claim.Source,
 		Coverage: result.Coverage,
+		Readers:  result.Readers,
 		Plan:     result.JSON,
 	}
 	if p.explain {

@@ -123,10 +123,10 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 		commands []*cobra.Command
 	}{
 		{"Change:", []*cobra.Command{a.newPlan(), a.newShow(), a.newApply(), a.newDestroy(), a.newImport(), a.newDrift(), a.newStatus(), a.newApplies(), a.newProvenance()}},
-		{"Inspect:", []*cobra.Command{a.newQuery(), a.newOutput(), a.newStates(), a.newVersions(), a.newDiff(), a.newBlame(), a.newGraph()}},
+		{"Inspect:", []*cobra.Command{a.newQuery(), a.newOutput(), a.newReaders(), a.newStates(), a.newVersions(), a.newDiff(), a.newBlame(), a.newGraph()}},
 		{"Repair:", []*cobra.Command{a.newRollback(), a.newRecover(), a.newState(), a.newForceUnlock(), a.newDoctor()}},
 		{"Stand in for the binary:", []*cobra.Command{newStandIn(engine.OpenTofu), newStandIn(engine.Terraform)}},
-		{"Access:", []*cobra.Command{a.newLogin(), a.newLogout(), a.newWhoAmI(), a.newEnv(), a.newMember(), a.newGrant(), a.newToken(), a.newAudit()}},
+		{"Access:", []*cobra.Command{a.newLogin(), a.newLogout(), a.newWhoAmI(), a.newEnv(), a.newMember(), a.newGrant(), a.newShare(), a.newToken(), a.newAudit()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -127,6 +127,7 @@ func resultIn(saved planfile.Saved) *plan.Result {
 		Outside:     report.Outside,
 		Included:    report.Included,
 		Edits:       report.Edits,
+		Readers:     report.Readers,
 	}
 }
 

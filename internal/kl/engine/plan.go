@@ -73,6 +73,12 @@ type OutputChange struct {
 	AfterUnknown json.RawMessage `json:"after_unknown"`
 }
 
+// Deletes reports whether the output leaves the state. That includes one which becomes null.
+func (c OutputChange) Deletes() bool {
+	becomesNull := c.Actions.Update() && string(c.After) == "null" && string(c.AfterUnknown) != "true"
+	return c.Actions.Delete() || becomesNull
+}
+
 // Plan is the outline of `show -json`. The library's own type would also decode every value.
 type Plan struct {
 	Changes []Change                `json:"resource_changes"`

@@ -78,8 +78,10 @@ type Inspector struct {
 
 // NewInspector returns an Inspector, which the caller must Close.
 func (i *Inspection) NewInspector() (*Inspector, error) {
-	p := i.planner
-	binary, err := runner.New(runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State, Host: i.host})
+	setup := i.planner.runnerSetup(i.work)
+	setup.Host = i.host
+
+	binary, err := runner.New(setup)
 	if err != nil {
 		return nil, err
 	}

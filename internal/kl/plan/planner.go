@@ -47,7 +47,7 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Because }
 
-// job is a plan whose seeds are known. Nothing changes it once prepare has returned it.
+// job is a plan whose seeds are known. Nothing changes it once the binary has been run.
 type job struct {
 	Options
 	id       uuid.UUID
@@ -57,6 +57,10 @@ type job struct {
 	evidence evidence
 	drift    api.Drift
 	found    seeds.Found
+	// readers are the states that read this one. An Inspection does not ask for them.
+	readers api.Readers
+	// lendsToken is set if the binary may have kl's token for its remote states.
+	lendsToken bool
 	// fallback is set if it is already clear that only the trunk will do.
 	fallback *reason.Reason
 }
@@ -74,13 +78,18 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 	defer tracing.stop()
 
 	usage := p.askForUsage(ctx)
+	knownReaders := p.askForReaders(ctx)
 
 	work, err := p.prepare(ctx, options)
 	if err != nil {
 		return nil, err
 	}
+	work.readers, err = knownReaders()
+	if err != nil {
+		return nil, err
+	}
 
-	binary, err := runner.New(runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State})
+	binary, err := runner.New(p.runnerSetup(work))
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +113,14 @@ func (p Planner) Plan(ctx context.Context, options Options) (*Result, error) {
 	return result, nil
 }
 
+func (p Planner) runnerSetup(work *job) runner.Setup {
+	setup := runner.Setup{Workspace: p.Workspace, Invocation: p.Invocation, Binary: p.Binary, State: p.State}
+	if work.lendsToken {
+		setup.Env = p.State.RemoteStateLogin()
+	}
+	return setup
+}
+
 // prepare runs the stages that come before the binary.
 func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 	selected, err := p.resolveSelection(ctx, options)
@@ -121,6 +138,8 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	work.lendsToken = mayLendToken(work.analysis, p.State.Server)
 
 	paths, notes, err := selected.complete(ctx, work.analysis)
 	if err != nil {
@@ -222,6 +241,8 @@ func (p Planner) finish(ctx context.Context, work *job, result *Result) error {
 	}
 
 	result.Reasons = append(result.Reasons, work.analysis.noteWorkspace()...)
+	work.addReaders(result)
+	p.addRemoteStates(work, result)
 
 	report := api.PlanReport{Mode: result.Claim.Mode}
 	for _, given := range result.Reasons {

@@ -16,7 +16,8 @@ type Recorded struct {
 	Fingerprints int `json:"fingerprints,omitempty"`
 }
 
-// Record tells kld which file declares what. With converged, it also writes the record, on the user's word that a full plan is empty.
+// Record tells kld which file declares what, and which outputs of other states they take.
+// With converged, it also writes the record, on the user's word that a full plan is empty.
 func (p Planner) Record(ctx context.Context, converged bool) (Recorded, error) {
 	analysis, err := p.analyse()
 	if err != nil {
@@ -34,6 +35,10 @@ func (p Planner) Record(ctx context.Context, converged bool) (Recorded, error) {
 		if err != nil {
 			return Recorded{}, err
 		}
+	}
+
+	if err := p.State.RecordOutputUses(ctx, outputUses(analysis, false)); err != nil {
+		return Recorded{}, err
 	}
 	return recorded, p.State.RecordOrigins(ctx, provenance)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"kld/internal/api"
-	"kld/internal/kl/client"
 	"kld/internal/kl/config"
 	"kld/internal/kl/config/fingerprint"
 	"kld/internal/kl/config/refgraph"
@@ -49,20 +48,6 @@ func (p *prints) bucketSums() []byte {
 		subtle.XORBytes(sums, sums, model.BucketSums(batch))
 	}
 	return sums
-}
-
-// stateVersion returns the head's commit of another state on kl's own server, if the token may see it.
-func (p Planner) stateVersion(ctx context.Context, address string) (version string, known bool) {
-	server, name, err := client.ParseStateURL(address)
-	if err != nil || server != p.State.Server {
-		return "", false
-	}
-
-	status, err := client.State{Client: p.State.Client, Name: name}.Status(ctx)
-	if err != nil || status.Head == nil || !status.Head.Exists() {
-		return "", false
-	}
-	return status.Head.Commit.String(), true
 }
 
 // compareRecord finds how the configuration differs from the record. Both results are nil if that has gone meanwhile.

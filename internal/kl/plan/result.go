@@ -32,6 +32,8 @@ type Result struct {
 	Edits []Explanation
 	// Coverage then says how old the checks for drift are.
 	Coverage model.Coverage
+	// Readers are the outputs that the plan changes and other states read.
+	Readers []planfile.ReadOutput
 
 	runner *runner.Runner
 	// outline is nil if the binary has given no JSON.

@@ -28,7 +28,10 @@ func (p Planner) planTrunk(ctx context.Context, work *job, binary *runner.Runner
 		readFiles = p.readFiles(analysis, analysis.nodes())
 	}
 
-	trunk := runner.Trunk{Args: work.binaryArgs(), TextOnly: work.TextOnly && len(work.Targets) == 0, Unencrypted: analysis.Fallback == nil}
+	// Only the JSON tells which outputs change.
+	textOnly := work.TextOnly && len(work.Targets) == 0 && !work.mayBeRead()
+
+	trunk := runner.Trunk{Args: work.binaryArgs(), TextOnly: textOnly, Unencrypted: analysis.Fallback == nil}
 	if !analysis.Unreadable {
 		trunk.Types = cut.Types(analysis.nodes())
 	}

@@ -62,15 +62,10 @@ func (s *Server) recordOutputUses(r *request) error {
 		return err
 	}
 
-	named := len(body.Uses)
 	for _, use := range body.Uses {
 		if use.Block == (addr.Block{}) {
 			return badParam("each use needs the block of a terraform_remote_state")
 		}
-		named += len(use.Outputs)
-	}
-	if err := r.checkAddresses(named); err != nil {
-		return err
 	}
 
 	return r.done(s.store.RecordOutputUses(r.ctx, r.state, body.Uses, body.Partial))

@@ -100,6 +100,7 @@ func TestUsesHoldUntilTheNextWrite(t *testing.T) {
 	f.expect(404, "PUT", readerPath+"/uses", `{"uses":[]}`)
 	f.expect(200, "POST", readerPath, reading(1, appURL, appURL+"2"))
 	f.expect(400, "PUT", readerPath+"/uses", `{"uses":[{}]}`)
+	f.expect(413, "PUT", readerPath+"/uses", `{"uses":[{"block":"data.a.b","outputs":["`+strings.Repeat("x", 1<<20)+`"]}]}`, "the limit is")
 
 	tell := func(want []string, body string) {
 		t.Helper()

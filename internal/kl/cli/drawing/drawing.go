@@ -1,4 +1,4 @@
-// Package drawing turns a small closure into a tree, DOT, Mermaid or a path.
+// Package drawing turns a small closure, or the states that read one another, into a tree, DOT, Mermaid or a path.
 package drawing
 
 import (
@@ -17,6 +17,9 @@ import (
 type Edge struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+
+	// label may be empty.
+	label string
 }
 
 // Drawing is a graph of blocks, sorted.
@@ -108,17 +111,17 @@ func graphOf(closure api.Closure) (graph.Graph[string, string], error) {
 
 // Tree draws what the starting blocks depend on or, reversed, what depends on them.
 func (d *Drawing) Tree(reversed bool) []string {
-	t := tree{children: map[string][]string{}, drawn: map[string]bool{}}
+	t := tree{children: map[string][]Edge{}, drawn: map[string]bool{}}
 	for _, edge := range d.Edges {
 		if reversed {
 			edge.From, edge.To = edge.To, edge.From
 		}
-		t.children[edge.From] = append(t.children[edge.From], edge.To)
+		t.children[edge.From] = append(t.children[edge.From], edge)
 	}
 
 	for _, start := range d.starts {
 		if !t.drawn[start] {
-			t.draw(start, "", "")
+			t.draw(Edge{To: start}, "", "")
 		}
 	}
 	return t.lines
@@ -126,21 +129,27 @@ func (d *Drawing) Tree(reversed bool) []string {
 
 // tree is a drawing in lines of text, while it is being made.
 type tree struct {
-	children map[string][]string
+	children map[string][]Edge
 	drawn    map[string]bool
 	lines    []string
 }
 
-// draw adds a block behind prefix, and its children behind indent. The children of a block are drawn only once.
-func (t *tree) draw(block, prefix, indent string) {
+// draw adds the block at the end of an edge behind prefix, and its children behind indent. The children of a block are drawn only once.
+func (t *tree) draw(edge Edge, prefix, indent string) {
+	block := edge.To
+	line := prefix + block
+	if edge.label != "" {
+		line += " (" + edge.label + ")"
+	}
+
 	children := t.children[block]
 	if t.drawn[block] && len(children) > 0 {
-		t.lines = append(t.lines, prefix+block+" (see above)")
+		t.lines = append(t.lines, line+" (see above)")
 		return
 	}
 
 	t.drawn[block] = true
-	t.lines = append(t.lines, prefix+block)
+	t.lines = append(t.lines, line)
 
 	for i, child := range children {
 		if i == len(children)-1 {
@@ -160,7 +169,11 @@ func (d *Drawing) DOT() []string {
 		lines = append(lines, `  "`+escape(block)+`";`)
 	}
 	for _, edge := range d.Edges {
-		lines = append(lines, `  "`+escape(edge.From)+`" -> "`+escape(edge.To)+`";`)
+		var attributes string
+		if edge.label != "" {
+			attributes = ` [label="` + escape(edge.label) + `"]`
+		}
+		lines = append(lines, `  "`+escape(edge.From)+`" -> "`+escape(edge.To)+`"`+attributes+";")
 	}
 	return append(lines, "}")
 }
@@ -178,7 +191,11 @@ func (d *Drawing) Mermaid() []string {
 		lines = append(lines, fmt.Sprintf(`  n%d["%s"]`, i, escape(block)))
 	}
 	for _, edge := range d.Edges {
-		lines = append(lines, fmt.Sprintf("  n%d --> n%d", id(edge.From), id(edge.To)))
+		arrow := "-->"
+		if edge.label != "" {
+			arrow += `|"` + escape(edge.label) + `"|`
+		}
+		lines = append(lines, fmt.Sprintf("  n%d %s n%d", id(edge.From), arrow, id(edge.To)))
 	}
 	return lines
 }

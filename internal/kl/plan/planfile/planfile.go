@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"kld/internal/api"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/engine/providerhost/installed"
 	"kld/internal/privatefile"
@@ -58,6 +59,10 @@ type Manifest struct {
 	Declarations map[addr.Symbol]string `json:"declarations,omitempty"`
 	// Refresh is nil if the plan has checked nothing for drift.
 	Refresh *Refresh `json:"refresh,omitempty"`
+	// OutputUses is told to kld after a successful apply. It is nil if the configuration has no remote state.
+	OutputUses *api.OutputUses `json:"output_uses,omitempty"`
+	// LendsTokenFor is set if the apply reads a remote state that needs kl's token. It is the server that all of them name.
+	LendsTokenFor string `json:"lends_token_for,omitempty"`
 
 	ModuleDirs ModuleDirs `json:"module_dirs,omitempty"`
 	// EphemeralVariables is set if variables must be given again for the apply.

@@ -18,6 +18,7 @@ type Report struct {
 	Outside  []Explanation `json:"outside,omitempty"`
 	Included []Explanation `json:"included,omitempty"`
 	Edits    []Explanation `json:"edits,omitzero"`
+	Readers  []ReadOutput  `json:"readers,omitempty"`
 
 	// Text and Diagnostics are the output of the binary's `plan`, with any colours, and JSON is that of its `show -json`.
 	// None is kept beside an encrypted plan.
@@ -34,3 +35,21 @@ type Explanation struct {
 	// Chain leads from the address to the selection. It is empty for a change that the selection does not reach.
 	Chain []string `json:"chain"`
 }
+
+// ReadOutput is a root output that a plan changes, and that other states read.
+type ReadOutput struct {
+	Output string       `json:"output"`
+	Action OutputAction `json:"action"`
+	// ReadBy are the states that are known to take the output. Those in MayBeReadBy may take any output of this state.
+	ReadBy      []string `json:"read_by,omitempty"`
+	MayBeReadBy []string `json:"may_be_read_by,omitempty"`
+}
+
+// OutputAction is what a plan does to an output, as a reader will see it.
+type OutputAction string
+
+// The actions that concern a reader.
+const (
+	OutputUpdated OutputAction = "update"
+	OutputDeleted OutputAction = "delete"
+)

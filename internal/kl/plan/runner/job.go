@@ -67,6 +67,7 @@ func (r *Runner) plan(ctx context.Context, work job) (*Outcome, error) {
 // command returns what every run for a job has in common: the directories and the variables.
 func (r *Runner) command(work job) engine.Run {
 	env := map[string]string{"TF_DATA_DIR": r.dataDir()}
+	maps.Copy(env, r.setup.Env)
 	maps.Copy(env, work.env)
 
 	fromEnvironment, typed := r.setup.Invocation.WithVarFiles(work.varFiles).VariableOptions()

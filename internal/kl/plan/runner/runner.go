@@ -27,6 +27,8 @@ type Setup struct {
 	Binary     engine.Binary
 	// State is read only for a plan on the trunk.
 	State client.State
+	// Env is added to the environment of each run.
+	Env map[string]string
 	// Host may be nil. Runners that work side by side should share one, so that only the first fills an empty cache.
 	Host *providerhost.Host
 }
