@@ -1,8 +1,8 @@
 // Package runner runs the binary for a plan, on a slice or on the trunk, and knows nothing of how a scope is chosen.
 //
 // Each plan is one `plan` and one `show` (job.go), in a private data directory whose record of the backend points
-// at a read-only server inside kl (server.go). The binary therefore gets no credentials, and TF_HTTP_* stays the
-// user's own, for terraform_remote_state. Package apply puts the real backend into the finished plan.
+// at a read-only server inside kl (server.go). The binary therefore needs no credentials, and TF_HTTP_* is left
+// to terraform_remote_state. Package apply puts the real backend into the finished plan.
 //
 // A slice is planned in the mirror, where the cut stands in for the root module's files. The trunk is planned in the
 // real directory. Options and variables come from the workspace.Invocation alone. Nothing here trusts an exit code to
