@@ -34,6 +34,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzParseTarget -fuzztime $(FUZZTIME) ./pkg/addr
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./pkg/statefile
 	go test -run '^$$' -fuzz FuzzCounter -fuzztime $(FUZZTIME) ./internal/indent
+	go test -run '^$$' -fuzz FuzzPatterns -fuzztime $(FUZZTIME) ./internal/attrs
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./internal/kl/standin
 	go test -run '^$$' -fuzz FuzzSummarise -fuzztime $(FUZZTIME) ./internal/kl/config
 	go test -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZTIME) ./internal/kl/config

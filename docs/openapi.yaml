@@ -348,7 +348,7 @@ paths:
   /v1/states/{environment}/{state}/diff:
     parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
     get:
-      summary: Compare two versions; a page counts blocks
+      summary: Compare two versions; limit counts blocks, and a page ends early if their changes are large
       x-least-caller: view
       parameters: [{$ref: "#/components/parameters/from"}, {$ref: "#/components/parameters/to"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/cursor"}]
       responses:

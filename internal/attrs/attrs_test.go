@@ -91,5 +91,10 @@ func TestDiff(t *testing.T) {
 	attrs.MaskChanges(changes)
 	must.Equal(t, string(must.Get(json.Marshal(changes))(t)),
 		`[{"path":"db_password","before":"(sensitive)","after":"(sensitive)","sensitive":true},{"path":"tags[\"new key\"]","after":1},{"path":"(status)","after":"tainted"}]`)
-	must.Equal(t, string(must.Get(json.Marshal(attrs.NamesOnly(changes)))(t)), `[{"path":"db_password"},{"path":"tags"},{"path":"(status)"}]`)
+}
+
+func TestFlatAttributesEqualNestedOnes(t *testing.T) {
+	flat := []byte(`{"attributes_flat":{"tags.a":"1","tags.b":"1"}}`)
+	nested := []byte(`{"attributes":{"tags":{"a":"1","b":"2"}}}`)
+	must.Equal(t, jsonOf(t, attrs.Diff(plain, flat, nested)), `[{"path":"tags.b","before":"1","after":"2"}]`)
 }

@@ -1,6 +1,7 @@
 package attrs
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -31,83 +32,171 @@ func DiffPlanned(resource addr.Resource, before, after []byte) []Change {
 	return Diff(resource, asObject(before), asObject(after))
 }
 
-// Diff compares two objects of a resource. Either may be nil.
+// Diff compares two objects of a resource. Either may be nil. Unlike a Comparer, it lists all changes, however many.
 func Diff(resource addr.Resource, before, after []byte) []Change {
-	// What either side marks is hidden on both.
-	marked := marksOf(resource, before, after)
-	return diff(objectLeaves(before, marked), objectLeaves(after, marked))
+	work := &meter{ctx: context.Background()}
+	return objectPair(work, resource, before, after).changes(work, Values)
 }
 
-// DiffOutput compares two root outputs. Either may be nil.
+// DiffOutput is Diff for two root outputs.
 func DiffOutput(name string, before, after []byte) []Change {
-	marked := gjson.GetBytes(before, "sensitive").Bool() || gjson.GetBytes(after, "sensitive").Bool()
-	sensitive := marked || secretName.MatchString(name)
-
-	return diff(outputLeaves(before, sensitive), outputLeaves(after, sensitive))
+	return outputPair(name, before, after).changes(&meter{ctx: context.Background()}, Values)
 }
 
-// objectLeaves returns the leaves of an object's attributes, and one for each of its other fields.
-func objectLeaves(object []byte, marked marks) []Leaf {
-	leaves := leavesOf(object, marked, attributeFields...)
+// side is an object or an output, ready to be compared.
+type side struct {
+	attributes []attribute
+	// fields are the rest. Each is one leaf, and is sensitive only if it is marked.
+	fields []attribute
+}
 
-	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
-		field := key.Str
-		if slices.Contains(attributeFields, field) || field == "index_key" || holdsNothing(value.Raw) {
-			return true
+type pair struct {
+	before side
+	after  side
+}
+
+func objectPair(work *meter, resource addr.Resource, before, after []byte) pair {
+	beforeText := string(before)
+	afterText := string(after)
+
+	// What either side marks is hidden on both.
+	marked := marksOf(work, resource, beforeText, afterText)
+	return pair{before: objectSide(work, beforeText, marked), after: objectSide(work, afterText, marked)}
+}
+
+func objectSide(work *meter, object string, marked *marks) side {
+	var found side
+
+	for top := range attributesIn(object, marked, attributeFields...) {
+		if !work.allocate(attributeBytes) {
+			return side{}
+		}
+		found.attributes = append(found.attributes, top)
+	}
+
+	for key, value := range gjson.Parse(object).ForEach {
+		name := key.Str
+		if slices.Contains(attributeFields, name) || name == "index_key" || holdsNothing(value.Raw) {
+			continue
+		}
+		if !work.allocate(attributeBytes) {
+			return side{}
 		}
 
 		// An identity repeats attributes, and carries no marks of its own.
-		sensitive := field == "private" || (field == "identity" && len(marked) > 0)
+		sensitive := name == "private" || (name == "identity" && !marked.isEmpty())
+		found.fields = append(found.fields, field(name, value.Raw, sensitive))
+	}
 
-		path := "(" + field + ")"
-		leaves = append(leaves, Leaf{Path: path, Raw: value.Raw, Sensitive: sensitive, steps: []string{path}})
-		return true
-	})
-
-	return leaves
+	return found
 }
 
-func outputLeaves(output []byte, sensitive bool) []Leaf {
-	if output == nil {
+func field(name, raw string, sensitive bool) attribute {
+	return attribute{name: "(" + name + ")", node: node{raw: raw, depth: maxDepth, marks: markCursor{everything: sensitive}}}
+}
+
+func outputPair(name string, before, after []byte) pair {
+	beforeFlag := gjson.GetBytes(before, "sensitive")
+	afterFlag := gjson.GetBytes(after, "sensitive")
+	sensitive := beforeFlag.Bool() || afterFlag.Bool() || isSecretName(name)
+
+	sideOf := func(output []byte, flag gjson.Result) side {
+		value := node{raw: gjson.GetBytes(output, "value").Raw, depth: 1, marks: markCursor{everything: sensitive}}
+		return side{attributes: []attribute{{name: "value", node: value}}, fields: []attribute{field("sensitive", flag.Raw, false)}}
+	}
+	return pair{before: sideOf(before, beforeFlag), after: sideOf(after, afterFlag)}
+}
+
+// changes gives Values or Paths. Its result means nothing once the meter has stopped.
+func (p pair) changes(work *meter, detail Detail) []Change {
+	before := p.before.leavesUnlike(work, p.after, detail)
+	after := p.after.leavesUnlike(work, p.before, detail)
+	if work.stopped() {
 		return nil
 	}
 
-	f := flattener{marked: marks{"value": sensitive}}
-	f.walk("value", []string{"value"}, gjson.GetBytes(output, "value"))
-	markSecrets(f.leaves)
-
-	flag := gjson.GetBytes(output, "sensitive")
-	if flag.Exists() {
-		f.leaves = append(f.leaves, Leaf{Path: "(sensitive)", Raw: flag.Raw, steps: []string{"(sensitive)"}})
-	}
-	return f.leaves
-}
-
-// diff lists the leaves that are new or changed, and then those that are gone.
-func diff(before, after []Leaf) []Change {
 	unmatched := make(map[string]Leaf, len(before))
 	for _, leaf := range before {
 		unmatched[leaf.Path] = leaf
 	}
 
+	// What is new or changed comes first, and then what is gone.
 	var changes []Change
-	for _, leaf := range after {
-		old := unmatched[leaf.Path]
-		delete(unmatched, leaf.Path)
-
-		if !sameValue(old.Raw, leaf.Raw) {
-			changes = append(changes, changeBetween(old, leaf))
+	add := func(present, old, now Leaf) {
+		// Equal leaves get this far if one is flat and the other nested.
+		if sameValue(old.Raw, now.Raw) {
+			return
 		}
+
+		// Nothing in a change points into the objects, which would keep them in memory.
+		change := Change{Path: present.Path, attribute: present.Path[:len(present.attribute)]}
+		if detail == Values && work.keepValues(old.Raw, now.Raw) {
+			change.Before = rawOrNil(old.Raw)
+			change.After = rawOrNil(now.Raw)
+			change.Sensitive = old.Sensitive || now.Sensitive
+		}
+		changes = append(changes, change)
 	}
 
+	for _, leaf := range after {
+		add(leaf, unmatched[leaf.Path], leaf)
+		delete(unmatched, leaf.Path)
+	}
 	for _, leaf := range before {
-		_, gone := unmatched[leaf.Path]
-		if gone && !sameValue(leaf.Raw, "") {
-			changes = append(changes, changeBetween(leaf, Leaf{}))
+		if _, gone := unmatched[leaf.Path]; gone {
+			add(leaf, leaf, Leaf{})
 		}
 	}
 
 	return changes
+}
+
+// leavesUnlike returns the leaves that the other side lacks, or has with another value.
+func (s side) leavesUnlike(work *meter, other side, detail Detail) []Leaf {
+	work.beginList()
+	found := collector{work: work, withPaths: true}
+
+	found.addUnlike(s.attributes, other.attributes)
+	if detail == Values && len(found.leaves) > 0 {
+		markSecrets(work, found.leaves, s.attributes)
+	}
+
+	found.addUnlike(s.fields, other.fields)
+	return found.leaves
+}
+
+// names gives the Names of what differs, in the order of changes. It looks into an attribute only up to its first difference.
+func (p pair) names(work *meter) []Change {
+	var names []Change
+	seen := map[string]bool{}
+	work.beginList()
+
+	addUnlike := func(attributes, others []attribute) {
+		for top, counterpart := range withCounterparts(attributes, others) {
+			name, _, _ := strings.Cut(top.name, ".") // flat attributes hold their keys after a dot
+			if seen[name] {
+				continue
+			}
+
+			differs := false
+			search := walker{work: work, visit: func(node) bool {
+				differs = true
+				return false
+			}}
+			search.walkUnlike(top.node, counterpart)
+
+			if differs && work.keepLeaf(len(name)) {
+				seen[name] = true
+				names = append(names, Change{Path: strings.Clone(name)})
+			}
+		}
+	}
+
+	addUnlike(p.after.attributes, p.before.attributes)
+	addUnlike(p.after.fields, p.before.fields)
+	addUnlike(p.before.attributes, p.after.attributes)
+	addUnlike(p.before.fields, p.after.fields)
+	return names
 }
 
 // sameValue compares the JSON of two leaves. Empty text stands for an absent leaf, which is the same as null.
@@ -117,23 +206,8 @@ func sameValue(a, b string) bool {
 	}
 
 	// Writers differ in what they escape.
-	return gjson.Parse(a).Type == gjson.Parse(b).Type && textOf(a) == textOf(b)
-}
-
-// changeBetween takes the zero Leaf for a side that lacks the value.
-func changeBetween(before, after Leaf) Change {
-	present := after
-	if after.steps == nil {
-		present = before
-	}
-
-	return Change{
-		Path:      present.Path,
-		Before:    rawOrNil(before.Raw),
-		After:     rawOrNil(after.Raw),
-		Sensitive: before.Sensitive || after.Sensitive,
-		attribute: present.steps[0],
-	}
+	areStrings := strings.HasPrefix(a, `"`) && strings.HasPrefix(b, `"`)
+	return areStrings && (strings.Contains(a, `\`) || strings.Contains(b, `\`)) && textOf(a) == textOf(b)
 }
 
 func rawOrNil(raw string) json.RawMessage {
@@ -141,33 +215,4 @@ func rawOrNil(raw string) json.RawMessage {
 		return nil
 	}
 	return json.RawMessage(raw)
-}
-
-// MaskChanges masks the sensitive values of changes in place.
-func MaskChanges(changes []Change) {
-	for i := range changes {
-		change := &changes[i]
-		if change.Sensitive && change.Before != nil {
-			change.Before = json.RawMessage(Masked)
-		}
-		if change.Sensitive && change.After != nil {
-			change.After = json.RawMessage(Masked)
-		}
-	}
-}
-
-// NamesOnly reduces the result of a diff to the names of its top-level attributes.
-func NamesOnly(changes []Change) []Change {
-	var names []Change
-	seen := map[string]bool{}
-
-	for _, change := range changes {
-		name, _, _ := strings.Cut(change.attribute, ".") // flat attributes hold their keys after a dot
-		if !seen[name] {
-			seen[name] = true
-			names = append(names, Change{Path: name})
-		}
-	}
-
-	return names
 }

@@ -42,6 +42,10 @@ func (s *Store) DriftQueue(ctx context.Context, stateID int64) (model.DriftQueue
 				return nil
 			}
 
+			if err := allowanceOf(ctx).keep(len(address)); err != nil {
+				return err
+			}
+
 			part.Address, err = addr.ParseInstance(address)
 			queue.Parts = append(queue.Parts, part)
 			return err

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"maps"
+	"math"
 	"regexp"
 	"strings"
 
@@ -53,14 +54,18 @@ func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter Inst
 		batchSize = max(limit, matchBatch)
 	}
 
-	consider := func(item Listed, body []byte) {
+	consider := func(item Listed, body []byte) error {
 		listedAlready := len(found) > 0 && found[len(found)-1].Position == item.Position
 		if listedAlready || len(found) == limit {
-			return
+			return nil
 		}
-		if filter.Match == nil || filter.Match(statefile.Object{Body: body}) {
-			found = append(found, item)
+		if filter.Match != nil && !filter.Match(statefile.Object{Body: body}) {
+			// The driver looks at the context only when it has no more rows at hand.
+			return ctx.Err()
 		}
+
+		found = append(found, item)
+		return allowanceOf(ctx).keep(2*len(item.Address.String()) + len(item.Provider))
 	}
 
 	err = s.read(ctx, func(ctx context.Context, tx pgx.Tx) error {
@@ -71,10 +76,10 @@ func (s *Store) Instances(ctx context.Context, state model.Snapshot, filter Inst
 
 		for len(found) < limit {
 			scanned := 0
-			err := scanListing(queryListing(ctx, tx, scan, filter, after, batchSize), func(item Listed, body []byte) {
+			err := scanListing(queryListing(ctx, tx, scan, filter, after, batchSize), func(item Listed, body []byte) error {
 				scanned++
 				after = item.Position
-				consider(item, body)
+				return consider(item, body)
 			})
 			if err != nil || scanned < batchSize {
 				return err
@@ -110,6 +115,12 @@ func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter Insta
 		filter.Module = narrowed.module
 	}
 
+	// Bodies pass through memory one at a time, so each need only fit the allowance by itself.
+	maxBody := int64(math.MaxInt32)
+	if allowed := allowanceOf(ctx); allowed != nil {
+		maxBody = allowed.limit
+	}
+
 	args := scan.args()
 	maps.Copy(args, narrowed.args)
 	maps.Copy(args, pgx.StrictNamedArgs{
@@ -123,6 +134,7 @@ func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter Insta
 		"provider_pattern": "%/" + likeEscaper.Replace(filter.Provider) + ".%",
 		"pattern":          strings.ReplaceAll(likeEscaper.Replace(filter.Pattern), "*", "%"),
 		"with_body":        filter.Match != nil,
+		"max_body":         maxBody,
 		"limit":            limit,
 	})
 
@@ -139,7 +151,8 @@ func queryListing(ctx context.Context, tx pgx.Tx, scan versionScan, filter Insta
 		SELECT r.block, r.module_key, i.slot,
 			r.address || i.index_key, r.type, p.provider,
 			i.tainted, i.deposed, i.from_version,
-			CASE WHEN @with_body THEN i.body END
+			CASE WHEN @with_body THEN octet_length(i.body) ELSE 0 END,
+			CASE WHEN @with_body AND octet_length(i.body) <= @max_body::bigint THEN i.body END
 		FROM `+from+`
 		CROSS JOIN LATERAL (SELECT coalesce(nullif(i.provider, ''), r.provider) AS provider) p
 		WHERE `+listingConditions+`
@@ -221,26 +234,30 @@ func joinFromObjectID(scan versionScan, narrowed narrowing) string {
 }
 
 // scanListing visits the rows of queryListing. Its targets are laid out like the columns there.
-func scanListing(rows pgx.Rows, visit func(item Listed, body []byte)) error {
+func scanListing(rows pgx.Rows, visit func(item Listed, body []byte) error) error {
 	var (
 		item    Listed
 		address string
+		size    int64
 		body    []byte
 	)
 	targets := []any{
 		&item.Position.Block, &item.Position.Module, &item.Position.Slot,
 		&address, &item.Type, &item.Provider,
 		&item.Tainted, &item.Deposed, &item.Since,
-		&body,
+		&size, &body,
 	}
 
 	return each(rows, targets, func() (err error) {
+		if size > 0 && body == nil {
+			return &AllowanceError{Bytes: size}
+		}
+
 		item.Address, err = addr.ParseInstance(address)
 		if err != nil {
 			return err
 		}
-		visit(item, body)
-		return nil
+		return visit(item, body)
 	})
 }
 

@@ -83,7 +83,8 @@ func (s *Store) PlannedMoves(ctx context.Context, applies []uuid.UUID, to addr.I
 
 // selectDepartures starts from the few resources that the version replaced. An object that was only updated has a successor with its id.
 const selectDepartures = `
-	SELECT r.address || i.index_key, i.to_version, i.body
+	SELECT r.address || i.index_key, i.to_version,
+		CASE WHEN sum(octet_length(i.body)) OVER (ROWS UNBOUNDED PRECEDING) <= $7 THEN i.body END
 	FROM (SELECT * FROM kld.resources WHERE state_id = $1 AND to_version = $2 AND to_version > 1 OFFSET 0) r,
 	LATERAL (
 		SELECT * FROM kld.instances
@@ -96,7 +97,8 @@ const selectDepartures = `
 	LIMIT $6`
 
 // Departures lists the objects with an id, which may be empty, that left their address in a version. They have the mode and type of a block.
-func (s *Store) Departures(ctx context.Context, stateID, version int64, like addr.Block, id string, limit int) ([]Departure, error) {
+// Only the first come with their Object, as many as fit into some bytes.
+func (s *Store) Departures(ctx context.Context, stateID, version int64, like addr.Block, id string, limit int, bytes int64) ([]Departure, error) {
 	mode, resourceType, _ := like.Parts()
-	return list(ctx, s, scanDeparture, selectDepartures, stateID, version, mode, resourceType, objectID(id), limit)
+	return list(ctx, s, scanDeparture, selectDepartures, stateID, version, mode, resourceType, objectID(id), limit, bytes)
 }

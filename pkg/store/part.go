@@ -44,6 +44,11 @@ func (s *Store) ReadPart(ctx context.Context, state model.Snapshot, selection sl
 // ReadInstances returns some instances of a version. Each resource also brings one of its other objects,
 // if it has any, which tells what kind of keys and which schema the rest have.
 func (s *Store) ReadInstances(ctx context.Context, state model.Snapshot, instances []addr.Instance) (*statefile.File, error) {
+	return s.readPart(ctx, state, nil, instanceQueries(instances))
+}
+
+// instanceQueries uses NOT IN because PostgreSQL hashes that list. With <> ALL it would search the list for each row.
+func instanceQueries(instances []addr.Instance) partQueries {
 	const (
 		wanted = `(
 			SELECT block, module_key, array_agg(DISTINCT slot) AS slots
@@ -59,7 +64,7 @@ func (s *Store) ReadInstances(ctx context.Context, state model.Snapshot, instanc
 		slots = append(slots, slot(instance.Key))
 	}
 
-	return s.readPart(ctx, state, nil, partQueries{
+	return partQueries{
 		resources: `
 			SELECT r.block, r.module_key, r.address, r.header
 			FROM ` + wanted + `,
@@ -71,9 +76,9 @@ func (s *Store) ReadInstances(ctx context.Context, state model.Snapshot, instanc
 				SELECT i.* FROM unnest(k.slots) n (slot),
 				LATERAL (SELECT * FROM kld.instances_at($1, $2) WHERE ` + inResource + ` AND slot = n.slot OFFSET 0) i
 				UNION ALL
-				(SELECT * FROM kld.instances_at($1, $2) WHERE ` + inResource + ` AND slot <> ALL (k.slots) LIMIT 1)) found`,
+				(SELECT * FROM kld.instances_at($1, $2) WHERE ` + inResource + ` AND slot NOT IN (SELECT unnest(k.slots)) LIMIT 1)) found`,
 		args: []any{blocks, moduleKeys, slots},
-	})
+	}
 }
 
 // selectOutputs makes one fenced lookup for each name.

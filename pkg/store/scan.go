@@ -29,9 +29,9 @@ func one[T any](ctx context.Context, q querier, sql string, args ...any) (T, err
 	return pgx.CollectOneRow(query(ctx, q, sql, args...), pgx.RowToStructByName[T])
 }
 
-// collect runs a query and scans each row.
+// collect runs a query and scans each row. The rows count towards the allowance of ctx, if it has one.
 func collect[T any](ctx context.Context, q querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	return pgx.CollectRows(query(ctx, q, sql, args...), scan)
+	return pgx.CollectRows(query(ctx, q, sql, args...), counted(ctx, scan))
 }
 
 // list is collect on the pool, for a statement that stands alone.

@@ -1,6 +1,7 @@
 // Package history tells what has happened to one instance or root output, and who last changed each of its values.
 //
 // The store knows the events at one address. A trail joins those of the addresses that an object has had.
+// It is read in batches, each of which is measured first, so a long history takes no more memory than a short one.
 package history
 
 import (
@@ -8,21 +9,32 @@ import (
 	"math"
 	"strings"
 
-	"github.com/google/uuid"
-	"github.com/tidwall/gjson"
-
 	"kld/internal/attrs"
 	"kld/pkg/addr"
 	"kld/pkg/model"
 	"kld/pkg/store"
 )
 
-// Reader reads the history of one state.
+// batchBytes is the most that is read at a time, unless one event is larger. It also ends a page.
+const batchBytes = 4 << 20
+
+// copiesOfEvent counts an event and the driver's buffer.
+const copiesOfEvent = 2
+
+// Reader reads the history of one state, for one request.
 type Reader struct {
 	Store *store.Store
 	Head  model.Snapshot
 	// FollowMoves continues a history at the address from which its object was moved.
 	FollowMoves bool
+	// Detail is how much the caller may see of a change: attrs.Values or attrs.Names.
+	Detail attrs.Detail
+	// Hold is told how much memory the Reader needs in all, before that grows. No connection is in use meanwhile.
+	Hold func(bytes int64) error
+
+	// kept is the memory for results, and inBatch that for the events at hand.
+	kept    int64
+	inBatch int64
 }
 
 // Position is a place in a trail. What follows it are the events at Address below a version.
@@ -41,20 +53,15 @@ type Step struct {
 	Address addr.Instance
 	// Rest is where the trail goes on. If it has another address the event is a move, and Before is the object as it was there.
 	Rest Position
+	// Changes is set on a Page, for an event that has both sides.
+	Changes []attrs.Change
+
+	// sourceBytes is the size of Source.
+	sourceBytes int64
 }
 
 // IsMove reports whether the object came from another address.
 func (s Step) IsMove() bool { return s.Rest.Address != s.Address }
-
-// Changes compares the two sides of the event.
-func (s Step) Changes() []attrs.Change { return compare(s.Address, s.Before, s.After) }
-
-func compare(address addr.Instance, before, after []byte) []attrs.Change {
-	if name, isOutput := OutputName(address); isOutput {
-		return attrs.DiffOutput(name, before, after)
-	}
-	return attrs.Diff(address.Resource, before, after)
-}
 
 // OutputName returns the name in an address of the form output.NAME, which parses as that of a resource.
 func OutputName(address addr.Instance) (name string, isOutput bool) {
@@ -62,28 +69,75 @@ func OutputName(address addr.Instance) (name string, isOutput bool) {
 	return name, isOutput && address.Key.Kind() == addr.NoKey
 }
 
-// Trail returns up to limit steps after a position, newest first.
-func (r Reader) Trail(ctx context.Context, from Position, limit int) ([]Step, error) {
-	var trail []Step
-	for len(trail) < limit {
-		steps, err := r.stepsAtAddress(ctx, from, limit-len(trail))
-		if err != nil {
-			return nil, err
+// Page returns up to limit steps after a position, newest first, and says whether more follow. It ends
+// early if the steps are large, but has at least one if there is any.
+func (r *Reader) Page(ctx context.Context, from Position, limit int) (page []Step, more bool, err error) {
+	comparer := r.newComparer(r.Detail)
+	room := int64(batchBytes)
+
+	for len(page) < limit && room > 0 && !comparer.Full() {
+		steps, err := r.readBatch(ctx, from, limit-len(page), room)
+		if err != nil || len(steps) == 0 {
+			return page, false, err
 		}
 
-		trail = append(trail, steps...)
-		if len(steps) == 0 || !steps[len(steps)-1].IsMove() {
+		for _, step := range steps {
+			if !step.Opaque && step.Before != nil && step.After != nil {
+				step.Changes, err = compare(ctx, comparer, step.Address, step.Before, step.After)
+				if err != nil {
+					return nil, false, err
+				}
+			}
+
+			page = append(page, step)
+			from = step.Rest
+			room -= int64(len(step.Before)+len(step.After)) + step.sourceBytes
+			if comparer.Full() {
+				break
+			}
+		}
+
+		// A page keeps its events. Only a move makes it go on to another batch.
+		r.kept += r.inBatch
+		if !page[len(page)-1].IsMove() {
 			break
 		}
-		from = steps[len(steps)-1].Rest
 	}
-	return trail, nil
+
+	following, err := r.sizes(ctx, from, 1)
+	return page, len(following) > 0, err
 }
 
-// stepsAtAddress stops after the first move.
-func (r Reader) stepsAtAddress(ctx context.Context, from Position, limit int) ([]Step, error) {
+func (r *Reader) newComparer(detail attrs.Detail) *attrs.Comparer {
+	return &attrs.Comparer{Detail: detail, Hold: r.holdBeyond}
+}
+
+// holdBeyond holds some memory on top of the results and the batch.
+func (r *Reader) holdBeyond(bytes int64) error { return r.Hold(r.kept + r.inBatch + bytes) }
+
+func compare(ctx context.Context, comparer *attrs.Comparer, address addr.Instance, before, after []byte) ([]attrs.Change, error) {
+	if name, isOutput := OutputName(address); isOutput {
+		return comparer.Outputs(ctx, name, before, after)
+	}
+	return comparer.Objects(ctx, address.Resource, before, after)
+}
+
+// readBatch returns the next steps at one address, as far as they fit into some bytes. It stops after the first move.
+func (r *Reader) readBatch(ctx context.Context, from Position, limit int, room int64) ([]Step, error) {
 	// One more event tells whether the last is the first of its apply.
-	events, err := r.events(ctx, from, limit+1)
+	sizes, err := r.sizes(ctx, from, limit+1)
+	if err != nil || len(sizes) == 0 {
+		return nil, err
+	}
+
+	count, bytes := fitting(sizes[:min(limit, len(sizes))], room)
+	if err := r.Hold(r.kept + r.Detail.Footprint(bytes)); err != nil {
+		return nil, err
+	}
+	r.inBatch = copiesOfEvent * bytes
+
+	// What has been written meanwhile was not measured.
+	events, err := r.events(ctx, Position{Address: from.Address, Below: sizes[0].Version + 1}, count)
 	if err != nil {
 		return nil, err
 	}
@@ -93,14 +147,20 @@ func (r Reader) stepsAtAddress(ctx context.Context, from Position, limit int) ([
 	}
 
 	var steps []Step
-	for i, event := range events[:min(limit, len(events))] {
-		step := Step{Event: event, Address: from.Address, Rest: Position{Address: from.Address, Below: event.Version}}
+	for i, event := range events {
+		step := Step{
+			Event:       event,
+			Address:     from.Address,
+			Rest:        Position{Address: from.Address, Below: event.Version},
+			sourceBytes: sizes[i].Source,
+		}
 
-		departure, err := r.departureFor(ctx, step, planned, events[i+1:])
+		departure, err := r.departureFor(ctx, step, planned, sizes[i+1:])
 		if err != nil {
 			return nil, err
 		}
 		if departure != nil {
+			r.inBatch += int64(len(departure.Object))
 			step.Before = departure.Object
 			step.Rest = Position{Address: departure.From, Below: departure.Version}
 			return append(steps, step), nil
@@ -110,97 +170,30 @@ func (r Reader) stepsAtAddress(ctx context.Context, from Position, limit int) ([
 	return steps, nil
 }
 
-func (r Reader) events(ctx context.Context, from Position, limit int) ([]store.Event, error) {
+// fitting counts and measures the first events that fit into some bytes. The very first always does.
+func fitting(sizes []store.EventSize, room int64) (count int, bytes int64) {
+	for _, size := range sizes {
+		if count > 0 && bytes+bytesOf(size) > room {
+			break
+		}
+		count++
+		bytes += bytesOf(size)
+	}
+	return count, bytes
+}
+
+func bytesOf(size store.EventSize) int64 { return size.Before + size.After + size.Source }
+
+func (r *Reader) sizes(ctx context.Context, from Position, limit int) ([]store.EventSize, error) {
+	if name, isOutput := OutputName(from.Address); isOutput {
+		return r.Store.OutputHistorySizes(ctx, r.Head.StateID, name, from.Below, limit)
+	}
+	return r.Store.HistorySizes(ctx, r.Head.StateID, from.Address, from.Below, limit)
+}
+
+func (r *Reader) events(ctx context.Context, from Position, limit int) ([]store.Event, error) {
 	if name, isOutput := OutputName(from.Address); isOutput {
 		return r.Store.OutputHistory(ctx, r.Head.StateID, name, from.Below, limit)
 	}
 	return r.Store.History(ctx, r.Head.StateID, from.Address, from.Below, limit)
 }
-
-func (r Reader) follows(address addr.Instance) bool {
-	_, isOutput := OutputName(address)
-	return r.FollowMoves && !isOutput
-}
-
-func (r Reader) plannedMoves(ctx context.Context, to addr.Instance, events []store.Event) (map[uuid.UUID]store.Departure, error) {
-	var applies []uuid.UUID
-	for _, event := range events {
-		if event.Apply != nil {
-			applies = append(applies, *event.Apply)
-		}
-	}
-
-	if len(applies) == 0 || !r.follows(to) {
-		return nil, nil
-	}
-	return r.Store.PlannedMoves(ctx, applies, to)
-}
-
-// departureFor returns where the object of a step came from, or nil if it did not move. older are the events before it.
-func (r Reader) departureFor(ctx context.Context, step Step, planned map[uuid.UUID]store.Departure, older []store.Event) (*store.Departure, error) {
-	if step.Opaque || !r.follows(step.Address) {
-		return nil, nil
-	}
-
-	if step.Apply != nil {
-		move, wasPlanned := planned[*step.Apply]
-		if wasPlanned && len(older) > 0 && older[0].Version >= move.Version {
-			// The apply has saved several times, and the move belongs to its first event.
-			return nil, nil
-		}
-		if wasPlanned {
-			return r.withObject(ctx, move)
-		}
-	}
-	return r.inferDeparture(ctx, step)
-}
-
-// withObject completes a planned move. It returns nil if the object is unknown, as after a prune.
-func (r Reader) withObject(ctx context.Context, move store.Departure) (*store.Departure, error) {
-	events, err := r.Store.History(ctx, r.Head.StateID, move.From, move.Version+1, 1)
-	if err != nil || len(events) == 0 || events[0].Version != move.Version || events[0].Before == nil {
-		return nil, err
-	}
-
-	move.Object = events[0].Before
-	return &move, nil
-}
-
-// maxCandidates is the most objects with one id among which an origin is sought.
-const maxCandidates = 1000
-
-// inferDeparture finds the moves of which kld was not told, such as those of a plain apply or of `state mv`:
-// an object arrives in the very version in which one of its type and id leaves another address.
-func (r Reader) inferDeparture(ctx context.Context, step Step) (*store.Departure, error) {
-	id := idOf(step.After)
-	hasArrived := step.After != nil && (step.Before == nil || idOf(step.Before) != id)
-	if !hasArrived || step.Version == 1 {
-		return nil, nil
-	}
-
-	candidates, err := r.Store.Departures(ctx, r.Head.StateID, step.Version, step.Address.Resource.Block(), id, maxCandidates)
-	if err != nil {
-		return nil, err
-	}
-	if len(candidates) == 1 && id != "" {
-		return &candidates[0], nil
-	}
-
-	// Where the id does not tell them apart, all of the attributes must.
-	var match *store.Departure
-	attributes := attributesOf(step.After)
-	for i, candidate := range candidates {
-		if attributesOf(candidate.Object) != attributes {
-			continue
-		}
-		if match != nil {
-			return nil, nil
-		}
-		match = &candidates[i]
-	}
-	return match, nil
-}
-
-func idOf(object []byte) string { return gjson.GetBytes(object, "attributes.id").Str }
-
-func attributesOf(object []byte) string { return gjson.GetBytes(object, "attributes").Raw }

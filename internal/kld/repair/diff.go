@@ -4,9 +4,18 @@ import (
 	"context"
 
 	"kld/internal/api"
+	"kld/internal/attrs"
+	"kld/pkg/addr"
 	"kld/pkg/model"
-	"kld/pkg/slice"
 	"kld/pkg/statefile"
+	"kld/pkg/store"
+)
+
+const (
+	// pageBytes is the most that a page of a diff reads, unless one instance or output is larger.
+	pageBytes = 4 << 20
+	// pageChanges is the most instances and outputs on a page of a diff.
+	pageChanges = 10_000
 )
 
 // changeKinds gives, for what a repair would do to get from one version to another, what happened between them.
@@ -16,82 +25,179 @@ var changeKinds = map[api.Action]api.ChangeKind{
 	api.Remove:  api.Delete,
 }
 
-// Diff compares two versions, a page of up to limit blocks at a time.
-// after is empty for the first page, and otherwise the Next of the page before.
-func (s Service) Diff(ctx context.Context, from, to model.Snapshot, after string, limit int) (api.Diff, error) {
-	parts, err := s.readChangedParts(ctx, from, to, after, limit)
+// DiffQuery asks for a page of the differences between two versions.
+type DiffQuery struct {
+	From, To model.Snapshot
+	After    DiffPosition
+	// Blocks is the most blocks on the page.
+	Blocks int
+	Detail attrs.Detail
+}
+
+// DiffPosition is a place in a diff, which has the outputs first and then the instances. The zero one is its start.
+type DiffPosition struct {
+	// Output is the last output that is done.
+	Output *string `json:",omitempty"`
+	// Block is the last block that is wholly done, and Instance the last instance that is done.
+	Block    string
+	Instance store.Position `json:",omitzero"`
+}
+
+func (p DiffPosition) isPastOutputs() bool { return p.Block != "" || p.Instance != store.Position{} }
+
+// Diff compares two versions, and reads only the rows in which they differ. next is nil on the last page.
+func (s Service) Diff(ctx context.Context, query DiffQuery) (diff api.Diff, next *DiffPosition, err error) {
+	page, err := s.listChanged(ctx, query)
 	if err != nil {
-		return api.Diff{}, err
+		return api.Diff{}, nil, err
 	}
 
-	return api.Diff{
-		From:    from.Number,
-		To:      to.Number,
-		Changes: differences(parts.from, parts.to),
-		Page:    api.Page{Next: parts.next},
-	}, nil
-}
-
-// differences lists the outputs that differ, and then the instances.
-func differences(from, to *statefile.File) []api.Difference {
-	found := []api.Difference{}
-	add := func(change api.RepairChange) {
-		found = append(found, api.Difference{
-			Address:    change.Address,
-			Change:     changeKinds[change.Action],
-			Attributes: change.Attributes,
-		})
+	bytes := page.keepBytes(pageBytes)
+	if err := s.memory.take(stepBytes*int64(page.count()), query.Detail.Footprint(bytes)); err != nil {
+		return api.Diff{}, nil, err
+	}
+	// The rows are a part of that footprint.
+	if err := s.memory.take(2*bytes, 0); err != nil {
+		return api.Diff{}, nil, err
 	}
 
-	for _, s := range outputStepsBetween(from, to) {
-		add(s.change())
-	}
-	for _, s := range stepsBetween(from, to) {
-		add(s.change())
-	}
-
-	return found
-}
-
-// changedParts holds the same blocks from two versions.
-type changedParts struct {
-	from *statefile.File
-	to   *statefile.File
-	// next is the last of those blocks if more follow, and otherwise empty.
-	next string
-}
-
-// readChangedParts reads up to limit of the blocks that were written between two versions,
-// starting behind the block after. All root outputs come with the first page.
-func (s Service) readChangedParts(ctx context.Context, from, to model.Snapshot, after string, limit int) (changedParts, error) {
-	var parts changedParts
-
-	blocks, err := s.Store.ChangedBlocks(ctx, from, to, after, limit+1)
-	if err != nil {
-		return parts, err
-	}
-	if len(blocks) > limit {
-		blocks = blocks[:limit]
-		parts.next = blocks[limit-1].String()
-	}
-
-	read := func(version model.Snapshot) (*statefile.File, error) {
-		selection := slice.Selection{Blocks: blocks}
-		if after == "" {
-			outputs, err := s.Store.OutputNames(ctx, version)
-			if err != nil {
-				return nil, err
-			}
-			selection.Outputs = outputs
+	for {
+		changes, isWhole, err := s.comparePage(ctx, query, page)
+		if err != nil {
+			return api.Diff{}, nil, err
 		}
-		return s.Store.ReadPart(ctx, version, selection)
+		if isWhole {
+			return api.Diff{From: query.From.Number, To: query.To.Number, Changes: changes}, page.next(query.After), nil
+		}
+
+		// Changes are not in the order of positions, so the page cannot just end where its reply became full.
+		page.keepFirst(len(changes))
+	}
+}
+
+// diffPage lists what may differ on one page.
+type diffPage struct {
+	outputs   []store.ChangedOutput
+	instances []store.ChangedInstance
+
+	// blocks are those in which instances were looked for, and moreBlocks says that others follow.
+	blocks     []addr.Block
+	moreBlocks bool
+	// isCut is set if the outputs, or the instances of the blocks, are not all there.
+	isCut bool
+}
+
+func (s Service) listChanged(ctx context.Context, query DiffQuery) (page diffPage, err error) {
+	err = s.memory.forList(ctx, func(ctx context.Context) (err error) {
+		if !query.After.isPastOutputs() {
+			page.outputs, err = s.Store.ChangedOutputs(ctx, query.From, query.To, query.After.Output, pageChanges+1)
+			if err != nil {
+				return err
+			}
+		}
+
+		blocks, err := s.Store.ChangedBlocks(ctx, query.From, query.To, query.After.Block, query.Blocks+1)
+		if err != nil {
+			return err
+		}
+		page.blocks = blocks[:min(len(blocks), query.Blocks)]
+		page.moreBlocks = len(blocks) > query.Blocks
+
+		page.instances, err = s.Store.ChangedInstances(ctx, query.From, query.To, page.blocks, query.After.Instance, pageChanges+1)
+		return err
+	})
+
+	page.keepFirst(pageChanges)
+	return page, err
+}
+
+func (p *diffPage) count() int { return len(p.outputs) + len(p.instances) }
+
+func (p *diffPage) keepFirst(count int) {
+	if count >= p.count() {
+		return
 	}
 
-	parts.from, err = read(from)
+	p.outputs = p.outputs[:min(len(p.outputs), count)]
+	p.instances = p.instances[:count-len(p.outputs)]
+	p.isCut = true
+}
+
+// keepBytes keeps what fits into some bytes, and the first item in any case. It returns the size of what is kept.
+func (p *diffPage) keepBytes(room int64) (bytes int64) {
+	sizes := make([]int64, 0, p.count())
+	for _, output := range p.outputs {
+		sizes = append(sizes, output.Bytes)
+	}
+	for _, instance := range p.instances {
+		sizes = append(sizes, instance.Bytes)
+	}
+
+	for i, size := range sizes {
+		if i > 0 && bytes+size > room {
+			p.keepFirst(i)
+			break
+		}
+		bytes += size
+	}
+	return bytes
+}
+
+// next returns the position after a page that began at start, or nil if nothing follows.
+func (p *diffPage) next(start DiffPosition) *DiffPosition {
+	switch {
+	case !p.isCut && !p.moreBlocks:
+		return nil
+	case !p.isCut:
+		return &DiffPosition{Block: p.blocks[len(p.blocks)-1].String()}
+	case len(p.instances) == 0:
+		return &DiffPosition{Output: &p.outputs[len(p.outputs)-1].Name}
+	}
+
+	next := DiffPosition{Block: start.Block, Instance: p.instances[len(p.instances)-1].Position}
+	for _, block := range p.blocks {
+		if block.String() < next.Instance.Block {
+			next.Block = block.String()
+		}
+	}
+	return &next
+}
+
+func (s Service) comparePage(ctx context.Context, query DiffQuery, page diffPage) (changes []api.Difference, isWhole bool, err error) {
+	from, err := s.Store.ReadChanged(ctx, query.From, page.instances, page.outputs)
 	if err != nil {
-		return parts, err
+		return nil, false, err
+	}
+	to, err := s.Store.ReadChanged(ctx, query.To, page.instances, page.outputs)
+	if err != nil {
+		return nil, false, err
 	}
 
-	parts.to, err = read(to)
-	return parts, err
+	return differences(ctx, s.newComparer(query.Detail), from, to)
+}
+
+// differences lists the outputs that differ, and then the instances. It stops when the comparer is full, after one at least.
+func differences(ctx context.Context, comparer *attrs.Comparer, from, to *statefile.File) (found []api.Difference, isWhole bool, err error) {
+	var steps []describable
+	for _, one := range outputStepsBetween(from, to) {
+		steps = append(steps, one)
+	}
+	for _, one := range stepsBetween(from, to) {
+		steps = append(steps, one)
+	}
+
+	found = []api.Difference{}
+	for _, one := range steps {
+		if comparer.Full() {
+			return found, false, nil
+		}
+
+		change, err := one.change(ctx, comparer)
+		if err != nil {
+			return nil, false, err
+		}
+		found = append(found, api.Difference{Address: change.Address, Change: changeKinds[change.Action], Attributes: change.Attributes})
+	}
+
+	return found, true, nil
 }

@@ -62,6 +62,10 @@ func (s Service) Merge(ctx context.Context, name model.StateName, id uuid.UUID, 
 }
 
 func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUID) (save, error) {
+	if err := s.holdMerge(ctx, name, id); err != nil {
+		return save{}, err
+	}
+
 	kept, err := s.Store.Kept(ctx, name, id)
 	if err != nil {
 		return save{}, err
@@ -89,6 +93,11 @@ func (s Service) readSave(ctx context.Context, name model.StateName, id uuid.UUI
 	}
 
 	if !result.isSlice() {
+		// holdMerge has expected the base to be no larger than the save.
+		if err := s.memory.take(copiesOfPart*max(0, base.Bytes-kept.File.Size().Bytes), 0); err != nil {
+			return save{}, err
+		}
+
 		result.started, err = s.Store.ReadFile(ctx, base)
 		return result, err
 	}
@@ -147,10 +156,8 @@ func (s Service) proposeMerge(ctx context.Context, head model.Snapshot, kept sav
 	// With no state to merge into, a whole save becomes the state.
 	if !kept.isSlice() && !head.Exists() {
 		empty := &statefile.File{}
-		return proposal{
-			report: newReport(head, stepsBetween(empty, kept.saved), outputStepsBetween(empty, kept.saved)),
-			edit:   &store.Edit{Base: head, Whole: true, Content: kept.saved},
-		}, nil
+		report, err := s.reportOfSteps(ctx, head, stepsBetween(empty, kept.saved), outputStepsBetween(empty, kept.saved))
+		return proposal{report: report, edit: &store.Edit{Base: head, Whole: true, Content: kept.saved}}, err
 	}
 	if err := requireMergeable(head, kept); err != nil {
 		return proposal{}, err
@@ -172,7 +179,10 @@ func (s Service) proposeMerge(ctx context.Context, head model.Snapshot, kept sav
 	steps, conflicts := mergeSteps(current, writerSteps, request.Prefer)
 	outputs := mergeOutputs(current, writerOutputs)
 
-	report := newReport(head, steps, outputs)
+	report, err := s.reportOfSteps(ctx, head, steps, outputs)
+	if err != nil {
+		return proposal{}, err
+	}
 	report.Warnings, err = s.warningsSince(ctx, head, kept.Base, steps)
 	if err != nil {
 		return proposal{}, err

@@ -129,6 +129,9 @@ func (s Service) movesOf(ctx context.Context, head model.Snapshot, r relocation)
 func (s Service) instancesAt(ctx context.Context, head model.Snapshot, target addr.Target, everyKey bool) ([]addr.Instance, error) {
 	// A listing would go through all the siblings of an instance that has no key.
 	if instance, isResource := target.Instance(); isResource && !everyKey {
+		if err := s.holdInstances(ctx, []addr.Instance{instance}, head); err != nil {
+			return nil, err
+		}
 		objects, _, err := s.Store.ReadInstance(ctx, head, instance)
 		if err != nil || len(objects) == 0 {
 			return nil, err

@@ -79,6 +79,9 @@ func (s Service) proposeRemoval(ctx context.Context, head model.Snapshot, target
 	slices.SortFunc(addresses, addr.Instance.Compare)
 	addresses = slices.Compact(addresses)
 
+	if err := s.holdInstances(ctx, addresses, head); err != nil {
+		return proposal{}, err
+	}
 	now, err := s.Store.ReadInstances(ctx, head, addresses)
 	if err != nil {
 		return proposal{}, err
@@ -104,7 +107,11 @@ func (s Service) proposeRemoval(ctx context.Context, head model.Snapshot, target
 
 // instancesUnder lists what a target names. A key that is missing at its end stands for every key.
 func (s Service) instancesUnder(ctx context.Context, head model.Snapshot, target addr.Target) ([]addr.Instance, error) {
-	listed, err := s.Store.Instances(ctx, head, store.InstanceFilter{Target: target}, store.Position{}, maxEdited+1)
+	var listed []store.Listed
+	err := s.memory.forList(ctx, func(ctx context.Context) (err error) {
+		listed, err = s.Store.Instances(ctx, head, store.InstanceFilter{Target: target}, store.Position{}, maxEdited+1)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +139,7 @@ func (s Service) nothingUnder(ctx context.Context, head model.Snapshot, target a
 
 // reportOfChanges is for edits that change no attribute.
 func reportOfChanges(head model.Snapshot, changes []api.RepairChange) api.Repair {
-	report := newReport(head, nil, nil)
+	report := newReport(head)
 	report.Changes = changes[:min(len(changes), maxListed)]
 	report.Omitted = len(changes) - len(report.Changes)
 	return report

@@ -50,7 +50,11 @@ func (s Service) proposeRename(ctx context.Context, head model.Snapshot, r reloc
 	}
 
 	origins, destinations := endsOf(moves)
-	now, err := s.Store.ReadInstances(ctx, head, slices.Concat(origins, destinations))
+	touched := slices.Concat(origins, destinations)
+	if err := s.holdInstances(ctx, touched, head); err != nil {
+		return proposal{}, err
+	}
+	now, err := s.Store.ReadInstances(ctx, head, touched)
 	if err != nil {
 		return proposal{}, err
 	}

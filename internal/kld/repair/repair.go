@@ -29,6 +29,9 @@ const maxAttempts = 5
 type Service struct {
 	Store  *store.Store
 	Graphs *graphcache.Cache
+
+	// memory is set by Within.
+	memory *memory
 }
 
 // proposal is a repair that has been worked out and not committed.
@@ -42,6 +45,9 @@ type proposal struct {
 // If expected is set, the head must be that version.
 func (s Service) onHead(ctx context.Context, name model.StateName, expected *int64, repair func(head model.Snapshot) (api.Repair, error)) (api.Repair, error) {
 	return untilNotOvertaken(ctx, func() (api.Repair, error) {
+		// An attempt that was overtaken leaves nothing in memory.
+		defer s.memory.rewind(s.memory.inUse())
+
 		head, err := s.Store.Head(ctx, name)
 		if err != nil {
 			return api.Repair{}, err

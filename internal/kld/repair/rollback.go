@@ -9,6 +9,7 @@ import (
 	"kld/internal/api"
 	"kld/pkg/addr"
 	"kld/pkg/model"
+	"kld/pkg/slice"
 	"kld/pkg/statefile"
 	"kld/pkg/store"
 )
@@ -70,6 +71,9 @@ func (s Service) proposeInstances(ctx context.Context, head, target model.Snapsh
 	addresses = slices.SortedFunc(slices.Values(addresses), addr.Instance.Compare)
 	addresses = slices.Compact(addresses)
 
+	if err := s.holdInstances(ctx, addresses, head, target); err != nil {
+		return proposal{}, err
+	}
 	now, err := s.readInstances(ctx, head, addresses)
 	if err != nil {
 		return proposal{}, err
@@ -95,7 +99,10 @@ func (s Service) proposeInstances(ctx context.Context, head, target model.Snapsh
 		edit.Note = fmt.Sprintf("returns %s to version %d", some(addresses), target.Number)
 	}
 
-	report := newReport(head, steps, nil)
+	report, err := s.reportOfSteps(ctx, head, steps, nil)
+	if err != nil {
+		return proposal{}, err
+	}
 	report.Warnings, err = s.warningsSince(ctx, head, target.Number, steps)
 	return proposal{report: report, edit: edit}, err
 }
@@ -110,7 +117,7 @@ func (s Service) readInstances(ctx context.Context, version model.Snapshot, addr
 // proposeState works out the return of the whole state to the target version.
 // A preview gets no edit, which spares it from reading the blocks that do not differ.
 func (s Service) proposeState(ctx context.Context, head, target model.Snapshot, apply bool) (proposal, error) {
-	parts, err := s.readDifferingParts(ctx, head, target)
+	parts, err := s.readDifferingParts(ctx, head, target, apply)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -167,28 +174,88 @@ func (s Service) proposeState(ctx context.Context, head, target model.Snapshot, 
 	return proposal{report: report, edit: edit}, nil
 }
 
+// changedParts holds the same blocks and outputs from two versions.
+type changedParts struct {
+	from *statefile.File
+	to   *statefile.File
+}
+
 // readDifferingParts reads all that may differ between the head and the target. If the head is deleted, that is the whole target.
-func (s Service) readDifferingParts(ctx context.Context, head, target model.Snapshot) (changedParts, error) {
-	if !head.Deleted {
-		return s.readChangedParts(ctx, head, target, "", math.MaxInt32)
+// It reads whole blocks, since the warnings look at the siblings of an instance. With apply it also holds memory for the whole target.
+func (s Service) readDifferingParts(ctx context.Context, head, target model.Snapshot, apply bool) (changedParts, error) {
+	if head.Deleted {
+		if err := s.memory.takeForPart(target.Size); err != nil {
+			return changedParts{}, err
+		}
+
+		whole, err := s.Store.ReadFile(ctx, target)
+		return changedParts{from: &statefile.File{}, to: whole}, err
 	}
 
-	whole, err := s.Store.ReadFile(ctx, target)
-	return changedParts{from: &statefile.File{}, to: whole}, err
+	selection, size, err := s.measureDiffering(ctx, head, target)
+	if err != nil {
+		return changedParts{}, err
+	}
+	if apply {
+		size = size.Plus(target.Size)
+	}
+	if err := s.memory.takeForPart(size); err != nil {
+		return changedParts{}, err
+	}
+
+	from, err := s.Store.ReadPart(ctx, head, selection)
+	if err != nil {
+		return changedParts{}, err
+	}
+	to, err := s.Store.ReadPart(ctx, target, selection)
+	return changedParts{from: from, to: to}, err
+}
+
+// measureDiffering selects the blocks and outputs that were written between two versions, and measures them in both together.
+func (s Service) measureDiffering(ctx context.Context, head, target model.Snapshot) (selection slice.Selection, size statefile.Size, err error) {
+	var outputs []store.ChangedOutput
+	err = s.memory.forList(ctx, func(ctx context.Context) (err error) {
+		selection.Blocks, err = s.Store.ChangedBlocks(ctx, head, target, "", math.MaxInt32)
+		if err != nil {
+			return err
+		}
+		outputs, err = s.Store.ChangedOutputs(ctx, head, target, nil, math.MaxInt32)
+		return err
+	})
+	if err != nil {
+		return selection, size, err
+	}
+
+	for _, output := range outputs {
+		selection.Outputs = append(selection.Outputs, output.Name)
+		size.Bytes += output.Bytes
+	}
+
+	for _, version := range []model.Snapshot{head, target} {
+		bytes, err := s.Store.PartBytes(ctx, version, selection.Blocks)
+		if err != nil {
+			return selection, size, err
+		}
+		size = size.Plus(statefile.Size{Bytes: bytes, Instances: min(version.Instances, bytes/smallObjectBytes)})
+	}
+	return selection, size, nil
 }
 
 // reportState describes the rollback of a whole state.
 func (s Service) reportState(ctx context.Context, head, target model.Snapshot, parts changedParts) (api.Repair, error) {
 	opaque := target.Format != statefile.V4 || (!head.Deleted && head.Format != statefile.V4)
 	if opaque {
-		report := newReport(head, nil, nil)
+		report := newReport(head)
 		report.Warnings = append(report.Warnings, "one of the versions is encrypted or in format 3, so the changes cannot be listed")
 		report.Warnings = append(report.Warnings, wholeStateWarnings(head, target, nil)...)
 		return report, nil
 	}
 
 	steps := stepsBetween(parts.from, parts.to)
-	report := newReport(head, steps, outputStepsBetween(parts.from, parts.to))
+	report, err := s.reportOfSteps(ctx, head, steps, outputStepsBetween(parts.from, parts.to))
+	if err != nil {
+		return api.Repair{}, err
+	}
 
 	// A deleted state holds nothing that the steps could disturb.
 	if !head.Deleted {

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -122,18 +123,28 @@ func (s step) action() api.Action {
 }
 
 // change describes the step for a report.
-func (s step) change() api.RepairChange {
-	changes := attrs.Diff(s.address.Resource, s.from.current(), s.to.current())
-	if s.from.exists() && s.to.exists() {
-		changes = append(changes, attrs.Diff(addr.Resource{}, s.from.surroundings(), s.to.surroundings())...)
+func (s step) change(ctx context.Context, comparer *attrs.Comparer) (api.RepairChange, error) {
+	changes, err := comparer.Objects(ctx, s.address.Resource, s.from.current(), s.to.current())
+	if err != nil {
+		return api.RepairChange{}, err
 	}
 
-	return api.RepairChange{
-		Address:    s.address.String(),
-		Action:     s.action(),
-		Attributes: changes,
-		Conflict:   s.conflict,
+	if s.from.exists() && s.to.exists() {
+		around, err := comparer.Objects(ctx, addr.Resource{}, s.from.surroundings(), s.to.surroundings())
+		if err != nil {
+			return api.RepairChange{}, err
+		}
+		changes = append(changes, around...)
 	}
+
+	change := s.outline()
+	change.Attributes = changes
+	return change, nil
+}
+
+// outline is the change without its attributes.
+func (s step) outline() api.RepairChange {
+	return api.RepairChange{Address: s.address.String(), Action: s.action(), Conflict: s.conflict}
 }
 
 // surroundings is what the current object does not say about its instance, as JSON to compare.
@@ -143,7 +154,7 @@ func (s side) surroundings() []byte {
 		Deposed  []string `json:"deposed objects"`
 	}
 
-	text, _ := json.Marshal(fields{Provider: s.resource.Provider(), Deposed: s.deposedKeys()}) // strings always marshal
+	text, _ := json.Marshal(fields{Provider: s.provider(), Deposed: s.deposedKeys()}) // strings always marshal
 	return text
 }
 
@@ -182,10 +193,12 @@ func outputStepsBetween(from, to *statefile.File) []outputStep {
 	return steps
 }
 
-func (s outputStep) change() api.RepairChange {
-	return api.RepairChange{
-		Address:    "output." + s.name,
-		Action:     actionOf(s.from != nil, s.to != nil, false),
-		Attributes: attrs.DiffOutput(s.name, s.from, s.to),
-	}
+func (s outputStep) change(ctx context.Context, comparer *attrs.Comparer) (change api.RepairChange, err error) {
+	change = s.outline()
+	change.Attributes, err = comparer.Outputs(ctx, s.name, s.from, s.to)
+	return change, err
+}
+
+func (s outputStep) outline() api.RepairChange {
+	return api.RepairChange{Address: "output." + s.name, Action: actionOf(s.from != nil, s.to != nil, false)}
 }

@@ -1,9 +1,11 @@
 package repair
 
 import (
+	"strings"
 	"testing"
 
 	"kld/internal/api"
+	"kld/internal/attrs"
 	"kld/internal/testkit/must"
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -32,16 +34,20 @@ func TestStepsListWhatDiffers(t *testing.T) {
 	})
 
 	// What differs outside the current object is named too.
-	must.Equal(t, steps[3].change().Attributes[0].Path, "(resource provider)")
-	must.Equal(t, steps[4].change().Attributes[0].Path, "(deposed objects)")
+	report := must.Get(Service{}.reportOfSteps(t.Context(), model.Snapshot{}, steps, nil))(t)
+	must.Equal(t, report.Changes[3].Attributes[0].Path, "(resource provider)")
+	must.Equal(t, report.Changes[4].Attributes[0].Path, "(deposed objects)")
 }
 
 func TestADiffGivesOutputsFirst(t *testing.T) {
 	from := stateWithOutputs(t, map[string]string{"gone": "1", "same": "1", "url": "1"})
 	to := stateWithOutputs(t, map[string]string{"same": "1", "url": "2"}, object{name: "a", id: "1"})
 
+	found, _, err := differences(t.Context(), Service{}.newComparer(attrs.Values), from, to)
+	must.OK(t, err)
+
 	var got []string
-	for _, difference := range differences(from, to) {
+	for _, difference := range found {
 		got = append(got, string(difference.Change)+" "+difference.Address)
 	}
 	must.Equal(t, got, []string{"delete output.gone", "update output.url", "create t.a"})
@@ -55,7 +61,7 @@ func TestALongReportKeepsRemovalsAndCountsTheRest(t *testing.T) {
 	now := stateOf(t, object{name: "z"})
 	steps := stepsBetween(now, stateOf(t, many...))
 
-	report := newReport(model.Snapshot{}, steps, nil)
+	report := must.Get(Service{}.reportOfSteps(t.Context(), model.Snapshot{}, steps, nil))(t)
 	must.Equal(t, len(report.Changes), maxListed)
 	must.Equal(t, report.Omitted, 6)
 	must.Equal(t, report.Changes[0].Action, api.Remove)
@@ -63,6 +69,16 @@ func TestALongReportKeepsRemovalsAndCountsTheRest(t *testing.T) {
 	must.Equal(t, warningsOf(t, now, steps), []string{
 		"only the instances that are listed were checked for warnings, and not the other 6",
 	})
+}
+
+func TestALargeReportStopsComparingAndSaysSo(t *testing.T) {
+	large := []byte(`{"value":"` + strings.Repeat("x", 6<<20) + `"}`)
+	outputs := []outputStep{{name: "a", to: large}, {name: "b", to: large}, {name: "c", to: large}}
+
+	report := must.Get(Service{}.reportOfSteps(t.Context(), model.Snapshot{}, nil, outputs))(t)
+	must.Equal(t, report.Changes[0].Attributes[0].Path, "value")
+	must.Equal(t, report.Changes[2].Attributes[0].Path, notCompared)
+	must.Equal(t, report.Changes[2].Action, api.Restore)
 }
 
 func TestARollbackNamesAddressesOrTheWholeState(t *testing.T) {

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/agext/levenshtein"
+	"unicode/utf8"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
+	"kld/pkg/statefile"
+	"kld/pkg/store"
 )
 
 const (
@@ -34,7 +37,14 @@ func (s Service) NotFound(ctx context.Context, address addr.Instance, versions .
 	missing := model.Errorf(model.NotFound, "resource_not_found", "%s is not in version %s of %s",
 		address, strings.Join(slices.Compact(numbers), " or "), versions[0].StateName)
 
-	hint, suggestions, err := s.hintFor(ctx, address, versions)
+	var (
+		hint        string
+		suggestions []string
+	)
+	err := s.memory.forList(ctx, func(ctx context.Context) (err error) {
+		hint, suggestions, err = s.hintFor(ctx, address, versions)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -50,13 +60,13 @@ func (s Service) hintFor(ctx context.Context, address addr.Instance, versions []
 	state := versions[0]
 	block := address.Resource.Block()
 
-	last, found, err := s.lastEvent(ctx, state, address)
+	last, found, err := s.lastClearEvent(ctx, state, address)
 	if err != nil {
 		return "", nil, err
 	}
-	if found && !last.Opaque {
+	if found {
 		verb := "written"
-		if last.After == nil {
+		if last.After == 0 {
 			verb = "deleted"
 		}
 		return fmt.Sprintf("it was last %s in version %d, as `kl query history` shows", verb, last.Version), nil, nil
@@ -77,6 +87,19 @@ func (s Service) hintFor(ctx context.Context, address addr.Instance, versions []
 		return "", nil, err
 	}
 	return "did you mean " + strings.Join(similar, " or ") + "?", similar, nil
+}
+
+// lastClearEvent finds the newest change to an instance without reading it. It finds none
+// if kld cannot see inside that version or the one before, where the instance only seems to come or go.
+func (s Service) lastClearEvent(ctx context.Context, state model.Snapshot, address addr.Instance) (event store.EventSize, found bool, err error) {
+	events, err := s.Store.HistorySizes(ctx, state.StateID, address, math.MaxInt64, 1)
+	if err != nil || len(events) == 0 {
+		return event, false, err
+	}
+
+	versions, err := s.Store.Versions(ctx, state.StateID, events[0].Version+1, 2)
+	isOpaque := func(version model.Snapshot) bool { return version.Format != statefile.V4 }
+	return events[0], !slices.ContainsFunc(versions, isOpaque), err
 }
 
 // someSiblings does not let the count in a list that was cut short pass for the whole.
@@ -114,7 +137,8 @@ func (s Service) similarBlocks(ctx context.Context, name model.StateName, wanted
 		return nil, err
 	}
 
-	graph, err := s.Graphs.Get(ctx, head)
+	// The graph is the cache's memory, and others may be waiting for it.
+	graph, err := s.Graphs.Get(store.WithAllowance(ctx, math.MaxInt64), head)
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +148,11 @@ func (s Service) similarBlocks(ctx context.Context, name model.StateName, wanted
 		return nil, err
 	}
 
-	return nearest(slices.AppendSeq(former, graph.Addresses()), wanted), nil
+	return nearest(ctx, wanted, slices.Values(former), graph.Addresses())
 }
 
 // nearest returns the blocks that are a few typing errors away, or have the same name in another module, the closest first.
-func nearest(blocks []addr.Block, wanted addr.Block) []string {
+func nearest(ctx context.Context, wanted addr.Block, lists ...iter.Seq[addr.Block]) ([]string, error) {
 	type candidate struct {
 		name  string
 		edits int
@@ -137,32 +161,59 @@ func nearest(blocks []addr.Block, wanted addr.Block) []string {
 	// A short name is allowed fewer errors, or every other short name would be near it.
 	maxEdits := min(3, 1+len(wanted.Local().String())/8)
 
-	var found []candidate
-	for _, block := range blocks {
-		if block == wanted {
-			continue
-		}
-
-		// The distance is costly, and is at least the difference in length.
-		edits := maxEdits + 1
-		gap := len(block.String()) - len(wanted.String())
-		if -maxEdits <= gap && gap <= maxEdits {
-			edits = levenshtein.Distance(wanted.String(), block.String(), nil)
-		}
-
-		if edits <= maxEdits || block.Local() == wanted.Local() {
-			found = append(found, candidate{name: block.String(), edits: edits})
-		}
+	closer := func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.edits, b.edits), strings.Compare(a.name, b.name))
 	}
 
-	slices.SortFunc(found, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.edits, b.edits), strings.Compare(a.name, b.name))
-	})
-	found = slices.Compact(found)
+	var best []candidate
+	for _, blocks := range lists {
+		for block := range blocks {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+
+			edits := editsBetween(wanted.String(), block.String(), maxEdits)
+			if block == wanted || edits > maxEdits && block.Local() != wanted.Local() {
+				continue
+			}
+
+			best = append(best, candidate{name: block.String(), edits: edits})
+			slices.SortFunc(best, closer)
+			best = slices.Compact(best)
+			best = best[:min(len(best), maxSimilar)]
+		}
+	}
 
 	var names []string
-	for _, c := range found[:min(len(found), maxSimilar)] {
+	for _, c := range best {
 		names = append(names, c.name)
 	}
-	return names
+	return names, nil
+}
+
+// editsBetween returns the Levenshtein distance, or limit+1 if it is more. For a small limit its time is linear.
+// The library's distance takes the square of a name's length, and panics on some names if it is given a bound.
+func editsBetween(a, b string, limit int) int {
+	for a != "" && b != "" {
+		_, size := utf8.DecodeRuneInString(a)
+		if !strings.HasPrefix(b, a[:size]) {
+			break
+		}
+		a = a[size:]
+		b = b[size:]
+	}
+
+	switch {
+	case a == b:
+		return 0
+	case a == "" || b == "":
+		return min(limit+1, utf8.RuneCountInString(a+b))
+	case limit == 0:
+		return 1
+	}
+
+	// The first character was replaced, removed or added.
+	_, sizeInA := utf8.DecodeRuneInString(a)
+	_, sizeInB := utf8.DecodeRuneInString(b)
+	return 1 + min(editsBetween(a[sizeInA:], b[sizeInB:], limit-1), editsBetween(a[sizeInA:], b, limit-1), editsBetween(a, b[sizeInB:], limit-1))
 }

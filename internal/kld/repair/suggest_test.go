@@ -2,7 +2,11 @@ package repair
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
+
+	"github.com/agext/levenshtein"
 
 	"kld/internal/testkit/must"
 )
@@ -16,7 +20,24 @@ func TestNearestBlocks(t *testing.T) {
 		"t.ax":             {"t.ab"},
 		"t.xy":             nil,
 	} {
-		must.Equal(t, nearest(stored, blocksOf(t, wanted)[0]), want)
+		must.Equal(t, must.Get(nearest(t.Context(), blocksOf(t, wanted)[0], slices.Values(stored)))(t), want)
+	}
+}
+
+func TestABoundedDistanceAgreesWithTheFullOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	name := func() string {
+		text := ""
+		for range random.IntN(9) {
+			text += []string{"a", "b", "é", "è"}[random.IntN(4)]
+		}
+		return text
+	}
+
+	for range 20_000 {
+		a := name()
+		b := name()
+		must.Equal(t, editsBetween(a, b, 3), min(4, levenshtein.Distance(a, b, nil)))
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 // maxTwins is the most instances with one id that are looked up.
 const maxTwins = 100
 
+// maxWarningBytes is the most text in the warnings of one repair. Further warnings are counted.
+const maxWarningBytes = 4 << 20
+
 // twinFinder returns up to maxTwins instances of the head that have a type and an id.
 type twinFinder func(resourceType, id string) ([]addr.Instance, error)
 
@@ -38,15 +41,19 @@ func (s Service) warningsFor(ctx context.Context, head model.Snapshot, steps []s
 		return addresses, err
 	}
 
-	return inspect(graph, findTwins, steps)
+	return inspect(ctx, graph, findTwins, steps)
 }
 
 // inspect checks steps against the graph of the head.
-func inspect(graph *closure.Graph, findTwins twinFinder, steps []step) ([]string, error) {
+func inspect(ctx context.Context, graph *closure.Graph, findTwins twinFinder, steps []step) ([]string, error) {
 	in := newInspector(graph, findTwins, steps)
 
 	listed := mostImportant(steps)
 	for _, s := range listed {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+
 		switch s.action() {
 		case api.NoOp:
 			continue
@@ -62,6 +69,11 @@ func inspect(graph *closure.Graph, findTwins twinFinder, steps []step) ([]string
 		in.checkDeposed(s)
 	}
 
+	// The warnings about limits are always given.
+	in.warningBytes = 0
+	if in.unlistedWarnings > 0 {
+		in.warn("%s more warnings are left out, since the limit is 4 MiB of them", ui.Count(in.unlistedWarnings))
+	}
 	if in.tooManyTwins {
 		in.warn("%d or more instances share an id, and only that many were compared", maxTwins)
 	}
@@ -86,8 +98,13 @@ type inspector struct {
 
 	// dependentsChecked keeps the removal of many instances of one block to one warning.
 	dependentsChecked map[addr.Block]bool
-	tooManyTwins      bool
-	warnings          []string
+	// emptiedBlocks remembers the answers of empties, each of which takes as long as its block is large.
+	emptiedBlocks map[addr.Block]bool
+	tooManyTwins  bool
+
+	warnings         []string
+	warningBytes     int
+	unlistedWarnings int
 }
 
 func newInspector(graph *closure.Graph, findTwins twinFinder, steps []step) *inspector {
@@ -98,6 +115,7 @@ func newInspector(graph *closure.Graph, findTwins twinFinder, steps []step) *ins
 		remaining:         map[addr.Block]bool{},
 		emptied:           map[addr.Resource]bool{},
 		dependentsChecked: map[addr.Block]bool{},
+		emptiedBlocks:     map[addr.Block]bool{},
 		warnings:          []string{},
 	}
 
@@ -119,7 +137,14 @@ func newInspector(graph *closure.Graph, findTwins twinFinder, steps []step) *ins
 }
 
 func (in *inspector) warn(format string, args ...any) {
-	in.warnings = append(in.warnings, fmt.Sprintf(format, args...))
+	if in.warningBytes >= maxWarningBytes {
+		in.unlistedWarnings++
+		return
+	}
+
+	warning := fmt.Sprintf(format, args...)
+	in.warnings = append(in.warnings, warning)
+	in.warningBytes += len(warning)
 }
 
 // empties reports whether the steps remove every instance of a block, in all instances of its module.
@@ -128,13 +153,13 @@ func (in *inspector) empties(block addr.Block) bool {
 		return false
 	}
 
-	stored, _ := in.graph.Block(block)
-	for _, resource := range stored.Resources {
-		if !in.emptied[resource] {
-			return false
-		}
+	emptied, isKnown := in.emptiedBlocks[block]
+	if !isKnown {
+		stored, _ := in.graph.Block(block)
+		emptied = !slices.ContainsFunc(stored.Resources, func(resource addr.Resource) bool { return !in.emptied[resource] })
+		in.emptiedBlocks[block] = emptied
 	}
-	return true
+	return emptied
 }
 
 // checkDependents warns if something that stays depends on an instance that is removed.
@@ -246,17 +271,18 @@ func (in *inspector) checkIdentity(s step) error {
 
 // checkDeposed warns of each deposed object that a step drops or brings back.
 func (in *inspector) checkDeposed(s step) {
+	// Both are sorted.
 	now := s.from.deposedKeys()
 	then := s.to.deposedKeys()
 
 	for _, key := range now {
-		if !slices.Contains(then, key) {
+		if _, stays := slices.BinarySearch(then, key); !stays {
 			in.warn("%s loses the record of its deposed object %s, which may still exist", s.address, key)
 		}
 	}
 
 	for _, key := range then {
-		if !slices.Contains(now, key) {
+		if _, isThere := slices.BinarySearch(now, key); !isThere {
 			in.warn("%s regains the deposed object %s, which the next apply will destroy", s.address, key)
 		}
 	}

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"context"
 	"testing"
 
 	"kld/internal/testkit/must"
@@ -23,7 +24,7 @@ func warningsOf(t must.T, head *statefile.File, steps []step) []string {
 		return twins, nil
 	}
 
-	return must.Get(inspect(graphOf(head), findTwins, steps))(t)
+	return must.Get(inspect(context.Background(), graphOf(head), findTwins, steps))(t)
 }
 
 func TestWarnings(t *testing.T) {

@@ -120,15 +120,6 @@ func (r *request) holdForValue(size int64) error {
 	return r.holdMemory((copies - 1) * size)
 }
 
-// holdWholeState holds memory for some copies of the state, going by the size of its head.
-func (r *request) holdWholeState(copies int64) error {
-	head, err := r.server.store.Head(r.ctx, r.state)
-	if err != nil {
-		return err
-	}
-	return r.holdMemory(copies * head.Bytes)
-}
-
 // holdToStream prepares for work that goes through all the rows of a version, and keeps only a little of each.
 func (r *request) holdToStream(version model.Snapshot) error {
 	if version.Bytes <= admission.Small {

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"kld/internal/api"
+	"kld/internal/kld/allowance"
 	"kld/pkg/addr"
 	"kld/pkg/model"
 )
@@ -65,7 +67,11 @@ func (s *Server) driftQueue(r *request) error {
 		return err
 	}
 
-	queue, err := s.store.DriftQueue(r.ctx, head.StateID)
+	// An allowance that is enough from the start spares a second pass through the state.
+	const usualAddress = 100
+	queue, err := allowance.Read(r.ctx, usualAddress*head.Instances, r.holdMemory, func(ctx context.Context) (model.DriftQueue, error) {
+		return s.store.DriftQueue(ctx, head.StateID)
+	})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ func (s *Server) removeInstances(r *request) error {
 		return err
 	}
 
-	report, err := s.repairs.Remove(r.ctx, r.state, query, r.caller.Actor)
+	report, err := r.repairer().Remove(r.ctx, r.state, query, r.caller.Actor)
 	if err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func (s *Server) renameInstances(r *request) error {
 		return err
 	}
 
-	report, err := s.repairs.Rename(r.ctx, r.state, query, r.caller.Actor)
+	report, err := r.repairer().Rename(r.ctx, r.state, query, r.caller.Actor)
 	if err != nil {
 		return err
 	}

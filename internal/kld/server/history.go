@@ -30,27 +30,29 @@ func (s *Server) history(r *request) error {
 	if err != nil {
 		return err
 	}
-	reader := history.Reader{Store: s.store, Head: head, FollowMoves: follow}
 
-	key := func(step history.Step) history.Position { return step.Rest }
-	fetch := func(from history.Position, limit int) ([]history.Step, error) {
-		return reader.Trail(r.ctx, from, limit)
+	wanted, err := readPage(r, history.Start(address))
+	if err != nil {
+		return err
 	}
-	steps, page, err := paged(r, history.Start(address), key, fetch)
+	steps, more, err := r.historyReader(head, follow).Page(r.ctx, wanted.after, wanted.limit)
 	if err != nil {
 		return err
 	}
 
 	// With no history at all, either the address is wrong or its changes have been pruned.
 	if len(steps) == 0 && r.gin.Query("cursor") == "" {
-		if _, err := s.currentJSON(r, head, address); err != nil {
+		if _, err := s.currentJSON(r, head, address, r.holdObject); err != nil {
 			return err
 		}
 	}
 
-	body := api.History{History: make([]api.HistoryEvent, len(steps)), Page: page}
+	body := api.History{History: make([]api.HistoryEvent, len(steps))}
 	for i, step := range steps {
-		body.History[i] = r.describeStep(step)
+		body.History[i] = describeStep(step)
+	}
+	if more {
+		body.Next = cursorFor(steps[len(steps)-1].Rest)
 	}
 
 	oldest, err := s.store.OldestVersion(r.ctx, head.StateID)
@@ -65,7 +67,11 @@ func (s *Server) history(r *request) error {
 	return reply(r, body)
 }
 
-func (r *request) describeStep(step history.Step) api.HistoryEvent {
+func (r *request) historyReader(head model.Snapshot, followMoves bool) *history.Reader {
+	return &history.Reader{Store: r.server.store, Head: head, FollowMoves: followMoves, Detail: r.detail(), Hold: r.holdMemory}
+}
+
+func describeStep(step history.Step) api.HistoryEvent {
 	entry := api.HistoryEvent{
 		Version: step.Version,
 		Change:  api.Update,
@@ -88,20 +94,28 @@ func (r *request) describeStep(step history.Step) api.HistoryEvent {
 	case step.After == nil:
 		entry.Change = api.Delete
 	default:
-		entry.Attributes = r.visible(step.Changes())
+		entry.Attributes = step.Changes
 	}
 
 	return entry
 }
 
 // currentJSON returns an instance's current object or a root output. It is nil if only deposed objects remain.
-// If the head holds neither, the error suggests other addresses.
-func (s *Server) currentJSON(r *request, head model.Snapshot, address addr.Instance) ([]byte, error) {
+// If the head holds neither, the error suggests other addresses. hold is told the size before anything is read.
+func (s *Server) currentJSON(r *request, head model.Snapshot, address addr.Instance, hold func(bytes int64) error) ([]byte, error) {
 	if err := head.RequireRows(); err != nil {
 		return nil, err
 	}
 
 	if name, isOutput := history.OutputName(address); isOutput {
+		bytes, err := s.store.NamedOutputBytes(r.ctx, head, []string{name})
+		if err != nil {
+			return nil, err
+		}
+		if err := hold(bytes); err != nil {
+			return nil, err
+		}
+
 		part, err := s.store.ReadPart(r.ctx, head, slice.Selection{Outputs: []string{name}})
 		if err != nil {
 			return nil, err
@@ -112,12 +126,9 @@ func (s *Server) currentJSON(r *request, head model.Snapshot, address addr.Insta
 		return part.Outputs[0].Body, nil
 	}
 
-	objects, _, err := s.store.ReadInstance(r.ctx, head, address)
+	objects, _, err := s.readInstance(r, head, address, hold)
 	if err != nil {
 		return nil, err
-	}
-	if len(objects) == 0 {
-		return nil, s.repairs.NotFound(r.ctx, address, head)
 	}
 
 	current := slices.IndexFunc(objects, func(object statefile.Object) bool { return object.Deposed == "" })
@@ -136,13 +147,14 @@ func (s *Server) blame(r *request) error {
 	if err != nil {
 		return err
 	}
-	current, err := s.currentJSON(r, head, address)
+
+	reader := r.historyReader(head, true)
+	current, err := s.currentJSON(r, head, address, func(bytes int64) error { return reader.HoldForBlame(r.ctx, address, bytes) })
 	if err != nil {
 		return err
 	}
 
-	reader := history.Reader{Store: s.store, Head: head, FollowMoves: true}
-	values, err := reader.Blame(r.ctx, address, current, !r.seesValues())
+	values, err := reader.Blame(r.ctx, address, current)
 	if err != nil {
 		return err
 	}

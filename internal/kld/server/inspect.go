@@ -1,13 +1,16 @@
 package server
 
 import (
+	"context"
 	"strconv"
 
 	"kld/internal/api"
 	"kld/internal/attrs"
 	"kld/internal/kld/access"
+	"kld/internal/kld/repair"
 	"kld/pkg/addr"
 	"kld/pkg/closure"
+	"kld/pkg/model"
 	"kld/pkg/statefile"
 )
 
@@ -16,12 +19,38 @@ const maxDependents = 200
 
 func (r *request) seesValues() bool { return access.SeesValues(r.caller, r.state.Environment) }
 
-// visible returns what the caller may see of some changes.
-func (r *request) visible(changes []attrs.Change) []attrs.Change {
+// detail says how much the caller may see of a change.
+func (r *request) detail() attrs.Detail {
 	if r.seesValues() {
-		return changes
+		return attrs.Values
 	}
-	return attrs.NamesOnly(changes)
+	return attrs.Names
+}
+
+// repairer returns the service for repairs, which takes its memory from this request's share.
+func (r *request) repairer() repair.Service { return r.server.repairs.Within(r.holdMemory) }
+
+// holdObject holds memory for an object, its parts and its copies in a reply.
+func (r *request) holdObject(bytes int64) error {
+	const copies = 6
+	return r.holdMemory(copies * bytes)
+}
+
+// readInstance returns the objects of an instance, of which there is at least one. hold is told their size first.
+func (s *Server) readInstance(r *request, version model.Snapshot, address addr.Instance, hold func(bytes int64) error) (objects []statefile.Object, provider string, err error) {
+	bytes, err := s.store.InstanceBytes(r.ctx, version, []addr.Instance{address})
+	if err != nil {
+		return nil, "", err
+	}
+	if err := hold(bytes); err != nil {
+		return nil, "", err
+	}
+
+	objects, provider, err = s.store.ReadInstance(r.ctx, version, address)
+	if err == nil && len(objects) == 0 {
+		err = r.repairer().NotFound(r.ctx, address, version)
+	}
+	return objects, provider, err
 }
 
 func (s *Server) getResource(r *request) error {
@@ -36,12 +65,9 @@ func (s *Server) getResource(r *request) error {
 		return err
 	}
 
-	objects, provider, err := s.store.ReadInstance(r.ctx, snapshot, address)
+	objects, provider, err := s.readInstance(r, snapshot, address, r.holdObject)
 	if err != nil {
 		return err
-	}
-	if len(objects) == 0 {
-		return s.repairs.NotFound(r.ctx, address, snapshot)
 	}
 
 	resource := statefile.Resource{Addr: address.Resource, Objects: objects}
@@ -65,7 +91,9 @@ func (s *Server) getResource(r *request) error {
 	}
 
 	block := address.Resource.Block()
-	origins, err := s.store.Origins(r.ctx, snapshot.StateID, []addr.Symbol{block.Symbol()}, nil)
+	origins, err := measured(r, func(ctx context.Context) ([]model.Origin, error) {
+		return s.store.Origins(ctx, snapshot.StateID, []addr.Symbol{block.Symbol()}, nil)
+	})
 	if err != nil {
 		return err
 	}
@@ -102,8 +130,7 @@ func directDependents(graph *closure.Graph, block addr.Block) (listed []addr.Blo
 // diffCursor pins the later version, so that the pages of a diff against the head fit together while others write.
 type diffCursor struct {
 	To string
-	// Block is the last block of the page before.
-	Block string
+	repair.DiffPosition
 }
 
 func (s *Server) diff(r *request) error {
@@ -124,17 +151,14 @@ func (s *Server) diff(r *request) error {
 		return err
 	}
 
-	body, err := s.repairs.Diff(r.ctx, from, to, page.after.Block, page.limit)
+	query := repair.DiffQuery{From: from, To: to, After: page.after.DiffPosition, Blocks: page.limit, Detail: r.detail()}
+	body, next, err := r.repairer().Diff(r.ctx, query)
 	if err != nil {
 		return err
 	}
 
-	if body.Next != "" {
-		body.Next = cursorFor(diffCursor{To: strconv.FormatInt(to.Number, 10), Block: body.Next})
+	if next != nil {
+		body.Next = cursorFor(diffCursor{To: strconv.FormatInt(to.Number, 10), DiffPosition: *next})
 	}
-	for i := range body.Changes {
-		body.Changes[i].Attributes = r.visible(body.Changes[i].Attributes)
-	}
-
 	return reply(r, body)
 }

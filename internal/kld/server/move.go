@@ -26,7 +26,7 @@ func (s *Server) moveInstances(r *request) error {
 		return err
 	}
 
-	report, err := s.repairs.Move(r.ctx, repair.MoveOrder{
+	report, err := r.repairer().Move(r.ctx, repair.MoveOrder{
 		MoveRequest: query,
 		Source:      r.state,
 		Target:      target,

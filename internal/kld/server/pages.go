@@ -3,17 +3,23 @@ package server
 // A list is ordered by a key, and a cursor is the key of the last item of a page, as JSON in base64.
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"math"
 	"strconv"
 
 	"kld/internal/api"
+	"kld/internal/kld/allowance"
 	"kld/pkg/model"
+	"kld/pkg/store"
 )
 
 const (
 	defaultPageSize = 1000
+	// pageBytes is the size of rows at which a page ends early.
+	pageBytes = 4 << 20
 	// newestFirst is the key before the first item of a list that counts down.
 	newestFirst int64 = math.MaxInt64
 )
@@ -27,6 +33,8 @@ type pageRequest[Key any] struct {
 
 // paged returns the page of a list that a request asks for. The items are never nil.
 // start is a key before the first item, and fetch returns up to limit items that follow a key.
+//
+// paged holds the memory for the rows that fetch reads with r.ctx. It may call fetch several times, the last of which counts.
 func paged[Item, Key any](
 	r *request, start Key, keyOf func(Item) Key, fetch func(after Key, limit int) ([]Item, error),
 ) ([]Item, api.Page, error) {
@@ -35,8 +43,21 @@ func paged[Item, Key any](
 		return nil, api.Page{}, err
 	}
 
-	// One item more than fits tells whether another page follows.
-	items, err := fetch(page.after, page.limit+1)
+	requestCtx := r.ctx
+	defer func() { r.ctx = requestCtx }()
+
+	items, err := measured(r, func(ctx context.Context) ([]Item, error) {
+		r.ctx = ctx
+
+		// One item more than fits tells whether another page follows.
+		items, err := fetch(page.after, page.limit+1)
+
+		over, isOver := errors.AsType[*store.AllowanceError](err)
+		if isOver && over.Bytes > pageBytes && over.Rows > 0 {
+			page.limit = max(1, min(page.limit, over.Rows-1))
+		}
+		return items, err
+	})
 	if err != nil {
 		return nil, api.Page{}, err
 	}
@@ -47,6 +68,11 @@ func paged[Item, Key any](
 	items = items[:page.limit]
 	last := items[len(items)-1]
 	return items, api.Page{Next: cursorFor(keyOf(last))}, nil
+}
+
+// measured runs a read of lists whose size nothing tells beforehand, and holds memory for them if they are large.
+func measured[T any](r *request, read func(context.Context) (T, error)) (T, error) {
+	return allowance.Read(r.ctx, 0, r.holdMemory, read)
 }
 
 // readPage reads the parameters limit and cursor. Without a cursor the page begins after start.

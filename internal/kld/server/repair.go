@@ -13,14 +13,7 @@ func (s *Server) rollback(r *request) error {
 		return err
 	}
 
-	if query.WholeState {
-		// The head and the target version are in memory together.
-		if err := r.holdWholeState(2); err != nil {
-			return err
-		}
-	}
-
-	report, err := s.repairs.Rollback(r.ctx, r.state, query, r.caller.Actor)
+	report, err := r.repairer().Rollback(r.ctx, r.state, query, r.caller.Actor)
 	if err != nil {
 		return err
 	}
@@ -45,7 +38,14 @@ func (s *Server) getKeptSave(r *request) error {
 	if err != nil {
 		return err
 	}
-	if err := r.holdWholeState(1); err != nil {
+
+	// The parser's buffers take as much again as the file, and more if it is one huge value.
+	const copies = 3
+	bytes, err := s.store.KeptBytes(r.ctx, r.state, id)
+	if err != nil {
+		return err
+	}
+	if err := r.holdMemory(copies * bytes); err != nil {
 		return err
 	}
 
@@ -79,12 +79,7 @@ func (s *Server) mergeKeptSave(r *request) error {
 		return err
 	}
 
-	// The save, the version that it started from and the head are in memory together.
-	if err := r.holdWholeState(3); err != nil {
-		return err
-	}
-
-	report, err := s.repairs.Merge(r.ctx, r.state, id, query, r.caller.Actor)
+	report, err := r.repairer().Merge(r.ctx, r.state, id, query, r.caller.Actor)
 	if err != nil {
 		return err
 	}

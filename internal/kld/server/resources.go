@@ -16,6 +16,9 @@ import (
 // statesPerQuery is how many heads a search fetches at a time. It goes on until its page is full or no state is left.
 const statesPerQuery = 200
 
+// maxConditions is the most attribute filters in one request, each of which may search every object.
+const maxConditions = 32
+
 // instanceCursor is a place in a list of instances. It pins the version, so that pages fit together while others write.
 type instanceCursor struct {
 	State   string
@@ -191,7 +194,15 @@ func (r *request) instanceFilter() (store.InstanceFilter, error) {
 		}
 	}
 
+	// Matching a module takes the square of its depth.
+	if max(len(module.Module().String()), len(filter.Target.Module().String())) > api.MaxName {
+		return store.InstanceFilter{}, badParam("the address of a module has at most %d bytes, not counting its keys", api.MaxName)
+	}
+
 	conditions := r.gin.QueryArray("attribute")
+	if len(conditions) > maxConditions {
+		return store.InstanceFilter{}, badParam("the request has %d attribute filters, and the limit is %d", len(conditions), maxConditions)
+	}
 	if len(conditions) == 0 {
 		return filter, nil
 	}

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"context"
+
 	"kld/internal/api"
 	"kld/pkg/model"
+	"kld/pkg/store"
 )
 
 // status also answers for a state that has never been written, since its first apply may be running.
@@ -12,7 +15,7 @@ func (s *Server) status(r *request) error {
 		return err
 	}
 
-	status, err := s.store.Status(r.ctx, r.state)
+	status, err := measured(r, func(ctx context.Context) (store.Status, error) { return s.store.Status(ctx, r.state) })
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,6 @@
+package attrs
+
+var (
+	IsSecretName    = isSecretName
+	LooksLikeSecret = looksLikeSecret
+)

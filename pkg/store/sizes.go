@@ -1,0 +1,48 @@
+package store
+
+// These queries tell how much memory a read will take. PostgreSQL knows the length of a body without fetching it.
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"kld/pkg/addr"
+	"kld/pkg/model"
+)
+
+// InstanceBytes returns the size of what ReadInstances would return, which is at least that of ReadInstance.
+func (s *Store) InstanceBytes(ctx context.Context, state model.Snapshot, instances []addr.Instance) (int64, error) {
+	queries := instanceQueries(instances)
+
+	return s.measure(ctx, `
+		SELECT (SELECT coalesce(sum(octet_length(header)), 0) FROM (`+queries.resources+`) r)
+			+ (SELECT coalesce(sum(octet_length(body)), 0) FROM (`+queries.objects+`) i)`,
+		append([]any{state.StateID, state.Number}, queries.args...)...)
+}
+
+// NamedOutputBytes returns the size of some root outputs of a version.
+func (s *Store) NamedOutputBytes(ctx context.Context, state model.Snapshot, names []string) (int64, error) {
+	return s.measure(ctx, `SELECT coalesce(sum(octet_length(body)), 0) FROM (`+selectOutputs+`) e`,
+		state.StateID, state.Number, orEmpty(names))
+}
+
+// KeptBytes returns the size of a recovery's file, or 0 if the state has no such recovery.
+func (s *Store) KeptBytes(ctx context.Context, name model.StateName, id uuid.UUID) (int64, error) {
+	return s.measure(ctx, `
+		SELECT coalesce(sum(octet_length(data)), 0) FROM kld.blobs
+		WHERE id = $3 AND EXISTS (
+			SELECT FROM kld.recoveries r JOIN kld.states s ON s.id = r.state_id
+			WHERE r.id = $3 AND s.environment = $1 AND s.name = $2)`,
+		name.Environment, name.Name, id)
+}
+
+// measure runs a query that returns one number.
+func (s *Store) measure(ctx context.Context, sql string, args ...any) (int64, error) {
+	numbers, err := list(ctx, s, pgx.RowTo[int64], sql, args...)
+	if err != nil {
+		return 0, err
+	}
+	return numbers[0], nil
+}
