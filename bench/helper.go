@@ -16,16 +16,20 @@ import (
 	"kld/internal/testkit/lab"
 )
 
-// The benchmark runs itself in two small roles. A child's peak memory starts
+// The benchmark runs itself in a few small roles. A child's peak memory starts
 // from its parent's, so the parent must be a fresh process and not this large one.
 const (
-	measureRole = "measure-child"
-	fetchRole   = "fetch"
+	measureRole   = "measure-child"
+	fetchRole     = "fetch"
+	quietTeamRole = "quiet-team"
+	burnRole      = "burn"
 )
 
 var roles = map[string]func(args []string) error{
-	measureRole: measureChild,
-	fetchRole:   fetchAll,
+	measureRole:   measureChild,
+	fetchRole:     fetchAll,
+	quietTeamRole: actAsQuietTeam,
+	burnRole:      burn,
 }
 
 // peakPrefix comes between a command's output and its peak memory.

@@ -15,7 +15,7 @@ import (
 	"kld/internal/testkit/lab"
 )
 
-// scene measures one kind of plan with no selection, on a layout of its own.
+// scene measures one situation, such as a kind of plan, on a layout of its own.
 type scene struct {
 	rig
 }
@@ -45,6 +45,7 @@ var scenes = []struct {
 	{name: everythingScene, run: (*scene).measureEverything},
 	{name: chainScene, run: (*scene).measureChain},
 	{name: driftScene, run: (*scene).measureDriftMemory},
+	{name: neighboursScene, run: (*scene).measureNeighbours},
 }
 
 func sceneNames() (names []string) {

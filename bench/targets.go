@@ -22,6 +22,7 @@ func (r *results) judge() []verdict {
 	j.bystanders()
 	j.narrowPlans()
 	j.drift()
+	j.neighbours()
 	j.released()
 	return j.verdicts
 }
