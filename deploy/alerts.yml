@@ -47,6 +47,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Requests on {{ $labels.instance }} wait for connections; raise pool_max_conns, or add a daemon."
+      - alert: KldBusy
+        expr: sum by (instance) (rate(kld_admission_refusals_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} turns requests away after they have waited. The dashboard shows the lanes and the routes."
       # Every daemon counts the drift of the whole database, so these take the maximum and not the sum.
       - alert: KldDriftStays
         expr: max(kld_drifted_instances) > 0
