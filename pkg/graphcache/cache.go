@@ -117,6 +117,13 @@ func (c *Cache) Stats() Stats {
 	return stats
 }
 
+// Has reports whether the cache holds a graph of a state. If not, Get will have to load a whole one.
+func (c *Cache) Has(name model.StateName) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.Contains(name)
+}
+
 // Get returns the graph of a state's head. One larger than the budget is served but not kept.
 func (c *Cache) Get(ctx context.Context, head model.Snapshot) (*closure.Graph, error) {
 	if graph := c.hit(head); graph != nil {

@@ -87,6 +87,23 @@ func (h Held) Bytes() (bytes int64) {
 	return bytes
 }
 
+// HeldBytes returns at most how many bytes ReadHeld would read.
+func (s *Store) HeldBytes(ctx context.Context, held Held, outputs []string) (int64, error) {
+	// Measuring costs a query, which a small state is not worth.
+	const smallState = 512 << 10
+	if held.state.Bytes <= smallState {
+		return held.state.Bytes, nil
+	}
+
+	blocks, err := s.PartBytes(ctx, held.state, held.Whole)
+	if err != nil || len(outputs) == 0 {
+		return blocks + held.Bytes(), err
+	}
+
+	named, err := s.NamedOutputBytes(ctx, held.state, outputs)
+	return blocks + held.Bytes() + named, err
+}
+
 // ReadHeld returns all that the keys hold, whole blocks included, and some outputs, under the version's header.
 func (s *Store) ReadHeld(ctx context.Context, held Held, outputs []string) (*statefile.File, error) {
 	file, err := s.ReadPart(ctx, held.state, slice.Selection{Blocks: held.Whole, Outputs: outputs})

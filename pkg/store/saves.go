@@ -15,6 +15,12 @@ import (
 // ApplySlice returns the slice that a running apply was planned on. It has the lineage and serial
 // that the plan embeds, since the binary refuses to apply a plan to any other.
 func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UUID) (*statefile.File, error) {
+	return s.ApplySliceWithin(ctx, name, id, func(int64) error { return nil })
+}
+
+// ApplySliceWithin is ApplySlice, but first tells makeRoom at most how many bytes it is about to read.
+// No connection is in use meanwhile, so makeRoom may wait.
+func (s *Store) ApplySliceWithin(ctx context.Context, name model.StateName, id uuid.UUID, makeRoom func(bytes int64) error) (*statefile.File, error) {
 	var (
 		base     model.Snapshot
 		reserved reservations
@@ -47,7 +53,20 @@ func (s *Store) ApplySlice(ctx context.Context, name model.StateName, id uuid.UU
 		return nil, err
 	}
 
-	file, err := s.ReadPartByKeys(ctx, base, reserved.all(), reserved.keys)
+	selection := reserved.all()
+	held, err := s.FindHeld(ctx, base, selection.Blocks, reserved.keys)
+	if err != nil {
+		return nil, err
+	}
+	bytes, err := s.HeldBytes(ctx, held, selection.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeRoom(bytes); err != nil {
+		return nil, err
+	}
+
+	file, err := s.ReadHeld(ctx, held, selection.Outputs)
 	if err != nil {
 		return nil, err
 	}

@@ -124,7 +124,8 @@ func (s *Server) getSlice(r *request) error {
 		return err
 	}
 
-	file, err := s.store.ApplySlice(r.ctx, r.state, id)
+	makeRoom := func(bytes int64) error { return r.holdMemory(rowExpansion * bytes) }
+	file, err := s.store.ApplySliceWithin(r.ctx, r.state, id, makeRoom)
 	if model.KindOf(err) == model.NotFound {
 		// The binary would take a 404 for an empty state.
 		return model.Errorf(model.Conflict, model.CodeLeaseLost, "%v", err)

@@ -28,6 +28,12 @@ func (s *Server) headGraph(r *request) (model.Snapshot, *closure.Graph, error) {
 		return head, nil, err
 	}
 
+	if !s.graphs.Has(r.state) {
+		if err := r.holdToStream(head); err != nil {
+			return head, nil, err
+		}
+	}
+
 	graph, err := s.graphs.Get(r.ctx, head)
 	return head, graph, err
 }
@@ -211,17 +217,17 @@ func (s *Server) slice(r *request) error {
 	return r.stream(compress, func(out io.Writer) error { return writeSlice(out, envelope, file) })
 }
 
-// readSlice first holds memory for the rows, which take about twice the room of their JSON.
+// Rows take about twice the room of their JSON once they are in memory.
+const rowExpansion = 2
+
+// readSlice first holds memory for the rows.
 func (s *Server) readSlice(r *request, found foundClosure, outputs []string) (*statefile.File, error) {
-	// Measuring a slice costs a query, which a small state is not worth.
-	if found.head.Bytes > admission.Small {
-		size, err := s.store.PartBytes(r.ctx, found.head, found.held.Whole)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.holdMemory(found.memory + 2*(size+found.held.Bytes())); err != nil {
-			return nil, err
-		}
+	bytes, err := s.store.HeldBytes(r.ctx, found.held, outputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.holdMemory(found.memory + rowExpansion*bytes); err != nil {
+		return nil, err
 	}
 
 	return s.store.ReadHeld(r.ctx, found.held, outputs)

@@ -41,8 +41,9 @@ func (s *Server) fail(c *gin.Context, err error) {
 		panic(http.ErrAbortHandler)
 	}
 
-	// A client that has left is no failure of kld's, whatever became of its work.
-	if c.Request.Context().Err() != nil {
+	// Work that was stopped because its client has left is no failure of kld's.
+	wasStopped := known.Kind == model.Internal || known.Kind == model.Unavailable
+	if wasStopped && c.Request.Context().Err() != nil {
 		c.AbortWithStatus(statusClientLeft)
 		return
 	}
