@@ -1,7 +1,10 @@
 # Plans each pull request with kl, and applies main. Copy this to .github/workflows/kld.yml.
 #
-# It needs the secrets KLD_READ_TOKEN and, in the environment "production", KLD_WRITE_TOKEN;
-# and the variable KL_ARCHIVE_URL, from which it downloads kld_VERSION_linux_amd64.tar.gz.
+# It holds no secret. It needs the variable KL_SERVER, which is kld's URL; the variable KL_ARCHIVE_URL, from which it
+# downloads kld_VERSION_linux_amd64.tar.gz; the environment "production", limited to main; and two trusts in kld:
+#
+#   kl trust add --env prod --role read --issuer https://token.actions.githubusercontent.com --claim repository_id=ID
+#   kl trust add --env prod --role write --issuer https://token.actions.githubusercontent.com --claim repository_id=ID --claim ref=refs/heads/main --claim environment=production
 name: kld
 
 on:
@@ -14,7 +17,7 @@ permissions:
 
 env:
   KL_ARCHIVE_URL: ${{ vars.KL_ARCHIVE_URL }}
-  TF_HTTP_USERNAME: ci
+  KL_SERVER: ${{ vars.KL_SERVER }}
   FAIL_ON: new-state,stale-checkout,other-variable-files,checkout-differs
 
 jobs:
@@ -23,9 +26,8 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
+      id-token: write
       pull-requests: write
-    env:
-      TF_HTTP_PASSWORD: ${{ secrets.KLD_READ_TOKEN }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -42,7 +44,7 @@ jobs:
           echo "$RUNNER_TEMP/kl" >>"$GITHUB_PATH"
       - name: Plan
         run: |
-          tofu init -input=false
+          kl tofu init -input=false
           kl plan --fail-on "$FAIL_ON" --out "$RUNNER_TEMP/change.klplan"
           kl show "$RUNNER_TEMP/change.klplan" --markdown >"$RUNNER_TEMP/comment.md"
       - name: Comment
@@ -55,8 +57,9 @@ jobs:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
     environment: production
-    env:
-      TF_HTTP_PASSWORD: ${{ secrets.KLD_WRITE_TOKEN }}
+    permissions:
+      contents: read
+      id-token: write
     steps:
       - uses: actions/checkout@v4
         with:
@@ -75,5 +78,5 @@ jobs:
       - name: Apply
         # With exec, kl itself gets the signal when the job is cancelled.
         run: |
-          tofu init -input=false
+          kl tofu init -input=false
           exec kl apply --auto-approve --fail-on "$FAIL_ON" -lock-timeout=10m

@@ -1,19 +1,24 @@
 # Plans each merge request and the default branch with kl, and applies the latter's plan at the press of a button.
 # Copy this to .gitlab-ci.yml.
 #
-# It needs the masked variables KLD_READ_TOKEN and, protected, KLD_WRITE_TOKEN;
-# and KL_IMAGE, an image that holds sh, git, tofu and kl.
+# It holds no secret. It needs the variable KL_SERVER, which is kld's URL; the variable KL_IMAGE, an image that
+# holds sh, git, tofu and kl; and two trusts in kld, whose issuer is the URL of your GitLab:
+#
+#   kl trust add --env prod --role read --issuer https://gitlab.com --claim project_id=ID
+#   kl trust add --env prod --role write --issuer https://gitlab.com --claim project_id=ID --claim ref_type=branch --claim ref=main --claim environment=production
 stages: [plan, apply]
 
 default:
   image: $KL_IMAGE
+  id_tokens:
+    KL_ID_TOKEN:
+      aud: $KL_SERVER
   before_script:
-    - tofu init -input=false
+    - kl tofu init -input=false
 
 variables:
   # With the history, kl can tell a revert from a checkout that is out of date.
   GIT_DEPTH: "0"
-  TF_HTTP_USERNAME: ci
   FAIL_ON: new-state,stale-checkout,other-variable-files,checkout-differs
 
 plan:
@@ -21,8 +26,6 @@ plan:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-  variables:
-    TF_HTTP_PASSWORD: $KLD_READ_TOKEN
   script:
     - kl plan --fail-on "$FAIL_ON" --out change.klplan
   artifacts:
@@ -38,7 +41,5 @@ apply:
       when: manual
   needs: [plan]
   environment: production
-  variables:
-    TF_HTTP_PASSWORD: $KLD_WRITE_TOKEN
   script:
     - kl apply change.klplan --fail-on "$FAIL_ON" -lock-timeout=10m

@@ -14,6 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/tidwall/gjson"
 
+	"kld/internal/testkit/issuertest"
 	"kld/internal/testkit/lab"
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
@@ -152,6 +153,20 @@ func blocks(t *testing.T, page, heading string) []string {
 	return found
 }
 
+var trustCommand = regexp.MustCompile(`(?m)^# +(kl trust add .*)$`)
+
+// addTrusts runs the commands at the head of a recipe, for the repository 42 of a new issuer.
+func (tm team) addTrusts(name string) *issuertest.Issuer {
+	issuer := issuertest.Start(tm.t)
+	local := strings.NewReplacer("--env prod", "--env default", "=ID", "=42")
+
+	for _, match := range trustCommand.FindAllStringSubmatch(readFile(tm.t, "../../deploy/ci/"+name), -1) {
+		// The last --issuer counts.
+		tm.operator().run(local.Replace(match[1]) + " --issuer " + issuer.URL)
+	}
+	return issuer
+}
+
 func requireScoped(t *testing.T, output string) {
 	t.Helper()
 	must.Hold(t, output, "Plan: 0 to add, 1 to change, 0 to destroy.")
@@ -166,6 +181,7 @@ func TestTheGitHubRecipe(t *testing.T) {
 
 	tm := newTeamWithBranch(t)
 	workflow := recipe(t, "github.yml")
+	issuer := tm.addTrusts("github.yml")
 
 	// gh would call GitHub, so the runner's prints the comment instead.
 	runner := &shell{t: t, dir: tm.tools, env: os.Environ()}
@@ -174,8 +190,7 @@ func TestTheGitHubRecipe(t *testing.T) {
 
 	expressions := strings.NewReplacer(
 		"${{ vars.KL_ARCHIVE_URL }}", "file://"+tm.tools+"/kl.tar.gz",
-		"${{ secrets.KLD_READ_TOKEN }}", tm.token("read"),
-		"${{ secrets.KLD_WRITE_TOKEN }}", tm.token("write"),
+		"${{ vars.KL_SERVER }}", tm.daemon.URL,
 		"${{ github.event.pull_request.number }}", "7")
 
 	run := func(name, branch string) (output string) {
@@ -184,6 +199,10 @@ func TestTheGitHubRecipe(t *testing.T) {
 		temporary.write("path", "")
 		job.set("RUNNER_TEMP", temporary.dir)
 		job.set("GITHUB_PATH", filepath.Join(temporary.dir, "path"))
+
+		must.Equal(t, workflow.Get("jobs."+name+".permissions.id-token").Str, "write")
+		claims := issuertest.Claims{"repository_id": "42", "ref": "refs/heads/" + branch, "environment": workflow.Get("jobs." + name + ".environment").Value()}
+		job.env = append(job.env, issuer.GitHubJob(claims)...)
 
 		for _, step := range workflow.Get("jobs." + name + ".steps").Array() {
 			for _, env := range []gjson.Result{workflow.Get("env"), workflow.Get("jobs." + name + ".env"), step.Get("env")} {
@@ -212,14 +231,24 @@ func TestTheGitHubRecipe(t *testing.T) {
 func TestTheGitLabRecipe(t *testing.T) {
 	tm := newTeamWithBranch(t)
 	pipeline := recipe(t, "gitlab.yml")
-	secrets := strings.NewReplacer("$KLD_READ_TOKEN", tm.token("read"), "$KLD_WRITE_TOKEN", tm.token("write"))
+	issuer := tm.addTrusts("gitlab.yml")
 
 	run := func(job *shell, name string) (output string) {
-		for _, variables := range []string{"variables", name + ".variables"} {
-			for variable, value := range pipeline.Get(variables).Map() {
-				job.set(variable, secrets.Replace(value.Str))
-			}
+		job.set("KL_SERVER", tm.daemon.URL)
+		for variable, value := range pipeline.Get("variables").Map() {
+			job.set(variable, value.Str)
 		}
+
+		for variable, token := range pipeline.Get("default.id_tokens").Map() {
+			job.set(variable, issuer.Sign(issuertest.Claims{
+				"aud":         strings.ReplaceAll(token.Get("aud").Str, "$KL_SERVER", tm.daemon.URL),
+				"project_id":  "42",
+				"ref_type":    "branch",
+				"ref":         "main",
+				"environment": pipeline.Get(name + ".environment").Value(),
+			}))
+		}
+
 		for _, line := range slices.Concat(pipeline.Get("default.before_script").Array(), pipeline.Get(name+".script").Array()) {
 			output += job.run(line.Str)
 		}
@@ -279,7 +308,7 @@ func TestTheAtlantisRecipe(t *testing.T) {
 
 func TestTheCIPage(t *testing.T) {
 	tm := newTeamWithBranch(t)
-	tm.author().run("kl env create prod\n" + blocks(t, "ci.md", "Tokens")[0])
+	tm.author().run("kl env create prod\n" + strings.Join(blocks(t, "ci.md", "Tokens"), ""))
 
 	job := func(branch, role string) *shell {
 		job := tm.job(branch)

@@ -9,8 +9,12 @@ import (
 // ExpiryHeader is on each reply to a caller whose token will end soon, and holds that time in RFC 3339.
 const ExpiryHeader = "Kld-Token-Expires"
 
-// CodeNoProvider is the code of the refusal to sign in at a kld that has no provider.
-const CodeNoProvider = "no_provider"
+// The codes of refusals that kl acts on.
+const (
+	CodeNoProvider        = "no_provider"
+	CodeIssuerUnavailable = "issuer_unavailable"
+	CodeTooManyExchanges  = "too_many_exchanges"
+)
 
 // TrustRequest creates a trust.
 type TrustRequest struct {

@@ -23,6 +23,7 @@ const (
 // selectToken gives the columns of a tokenRow, for tokens that have not expired. A further
 // condition on "t" follows it. A personal token has the roles of its member's grants, and
 // after those the roles of the groups with which the member has signed in.
+// Of two roles that do not include each other, the first counts, and "view" comes before "outputs".
 const selectToken = `
 	SELECT t.id, t.expires_at, held.environments, held.roles,
 		coalesce(t.member, '') AS member,
@@ -31,8 +32,8 @@ const selectToken = `
 		coalesce(t.last_used_at < now() - interval '1 minute', true) AS use_is_due
 	FROM kld.tokens t,
 	LATERAL (
-		SELECT array_agg(environment ORDER BY by_group, role, environment) AS environments,
-			array_agg(role ORDER BY by_group, role, environment) AS roles
+		SELECT array_agg(environment ORDER BY by_group, role DESC, environment) AS environments,
+			array_agg(role ORDER BY by_group, role DESC, environment) AS roles
 		FROM (
 			SELECT t.environment, t.role, false AS by_group WHERE t.member IS NULL
 			UNION ALL

@@ -97,11 +97,19 @@ func (s session) clientWith(config client.Config) (*client.Client, error) {
 	if config.Exposed() && config.Token != "" {
 		s.Notef("warning: the token goes to %s over plain HTTP, where others can read it; use https", config.Server)
 	}
+
+	config.OnExpiry = func(expiry time.Time) { s.warnOfExpiry(config.Token, expiry) }
 	return client.New(config)
 }
 
-func (s session) clientFor(server string) (*client.Client, error) {
+// clientFor takes the environment that the command is about, if that is known. A CI job gets its token for that one.
+func (s session) clientFor(ctx context.Context, server, environment string) (*client.Client, error) {
 	config, err := s.configFor(server)
+	if err != nil {
+		return nil, err
+	}
+
+	config, err = s.withJobToken(ctx, config, environment)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +138,12 @@ func (s session) stateName() (server string, name model.StateName, err error) {
 	return chosen, name, err
 }
 
-func (s session) connectState() (client.State, error) {
+func (s session) connectState(ctx context.Context) (client.State, error) {
 	server, name, err := s.stateName()
 	if err != nil {
 		return client.State{}, err
 	}
-	c, err := s.clientFor(server)
+	c, err := s.clientFor(ctx, server, name.Environment)
 	return client.State{Client: c, Name: name}, err
 }
 
@@ -148,7 +156,7 @@ func (a *app) onState(run func(ctx context.Context, state client.State, args []s
 		if err != nil {
 			return err
 		}
-		state, err := s.connectState()
+		state, err := s.connectState(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -174,12 +182,12 @@ func (a *app) onServer(run func(ctx context.Context, c server, args []string) er
 		if err != nil {
 			return err
 		}
-		c, err := s.clientFor(address)
+
+		_, name, stateErr := s.stateName()
+		c, err := s.clientFor(cmd.Context(), address, name.Environment)
 		if err != nil {
 			return err
 		}
-
-		_, name, stateErr := s.stateName()
 		return run(cmd.Context(), server{Client: c, state: name, stateErr: stateErr}, args)
 	}
 }

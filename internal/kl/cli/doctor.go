@@ -75,7 +75,7 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 	way, err := s.checkProviders(ctx)
 	d.add("providers", way, err)
 
-	state, err := s.connectState()
+	state, err := s.connectState(ctx)
 	if err != nil {
 		d.add("state", "", err)
 		return d

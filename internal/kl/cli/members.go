@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,8 +61,8 @@ func (a *app) newMember() *cobra.Command {
 
 	add := &cobra.Command{
 		Use:     "add NAME",
-		Short:   "Add a member",
-		Example: "  kl member add oncall-1",
+		Short:   "Add a member, by an email address or a plain name",
+		Example: "  kl member add ann@example.com\n  kl member add oncall-1",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
 			err := c.AddMember(ctx, args[0])
@@ -83,6 +84,9 @@ func (a *app) newMember() *cobra.Command {
 	return parent("member", "Manage the people who may hold personal tokens", list, add, remove)
 }
 
+// groupPrefix marks a group where a member may stand. No member's name has a colon.
+const groupPrefix = "group:"
+
 func (a *app) newGrant() *cobra.Command {
 	list := &cobra.Command{
 		Use:     "list ENVIRONMENT",
@@ -90,37 +94,67 @@ func (a *app) newGrant() *cobra.Command {
 		Example: "  kl grant list prod",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
-			found, err := c.Grants(ctx, args[0])
-			return show(a, found, err, func() { a.printGrants(found.Grants) })
+			found, err := fetchGrants(ctx, c, args[0])
+			return show(a, found, err, func() { a.printGrants(found) })
 		}),
 	}
 
 	set := &cobra.Command{
-		Use:     "set ENVIRONMENT MEMBER ROLE",
-		Short:   "Give a member the role outputs, view, read, write or admin",
-		Example: "  kl grant set prod oncall-1 write",
+		Use:     "set ENVIRONMENT (MEMBER | group:NAME) ROLE",
+		Short:   "Give a member or a group the role outputs, view, read, write or admin",
+		Example: "  kl grant set prod ann@example.com write\n  kl grant set prod group:platform read",
 		Args:    cobra.ExactArgs(3),
-		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
-			grant := model.Grant{Environment: args[0], Member: args[1], Role: model.Role(args[2])}
-			err := c.SetGrant(ctx, grant)
-			return a.confirm(err, "%s now has %s in %s.", grant.Member, grant.Role, grant.Environment)
+		RunE: a.onServer(func(ctx context.Context, c server, args []string) (err error) {
+			environment := args[0]
+			holder := args[1]
+			role := model.Role(args[2])
+
+			group, isGroup := strings.CutPrefix(holder, groupPrefix)
+			if isGroup {
+				err = c.SetGroupGrant(ctx, model.GroupGrant{Environment: environment, Group: group, Role: role})
+			} else {
+				err = c.SetGrant(ctx, model.Grant{Environment: environment, Member: holder, Role: role})
+			}
+			return a.confirm(err, "%s now has %s in %s.", holder, role, environment)
 		}),
 	}
 
 	revoke := &cobra.Command{
-		Use:     "revoke ENVIRONMENT MEMBER",
-		Short:   "Take a member's role away",
-		Example: "  kl grant revoke prod oncall-1",
+		Use:     "revoke ENVIRONMENT (MEMBER | group:NAME)",
+		Short:   "Take the grant of a member or a group away",
+		Example: "  kl grant revoke prod ann@example.com",
 		Args:    cobra.ExactArgs(2),
-		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
+		RunE: a.onServer(func(ctx context.Context, c server, args []string) (err error) {
 			environment := args[0]
-			member := args[1]
-			err := c.RevokeGrant(ctx, environment, member)
-			return a.confirm(err, "%s no longer has a role in %s.", member, environment)
+			holder := args[1]
+
+			group, isGroup := strings.CutPrefix(holder, groupPrefix)
+			if isGroup {
+				err = c.RevokeGroupGrant(ctx, environment, group)
+			} else {
+				err = c.RevokeGrant(ctx, environment, holder)
+			}
+			return a.confirm(err, "%s no longer has a grant in %s.", holder, environment)
 		}),
 	}
 
-	return parent("grant", "Manage members' roles in an environment", list, set, revoke)
+	return parent("grant", "Manage the roles of members and groups in an environment", list, set, revoke)
+}
+
+// allGrants are those of one environment.
+type allGrants struct {
+	Members []model.Grant      `json:"grants"`
+	Groups  []model.GroupGrant `json:"group_grants,omitempty"`
+}
+
+func fetchGrants(ctx context.Context, c server, environment string) (allGrants, error) {
+	members, err := c.Grants(ctx, environment)
+	if err != nil {
+		return allGrants{}, err
+	}
+
+	groups, err := c.GroupGrants(ctx, environment)
+	return allGrants{Members: members.Grants, Groups: groups}, err
 }
 
 func (a *app) printNamed(items []model.Named) {
@@ -129,8 +163,14 @@ func (a *app) printNamed(items []model.Named) {
 	})
 }
 
-func (a *app) printGrants(grants []model.Grant) {
-	table(a, "member role", grants, func(grant model.Grant) []string {
-		return []string{grant.Member, string(grant.Role)}
-	})
+func (a *app) printGrants(grants allGrants) {
+	var rows [][]string
+	for _, grant := range grants.Members {
+		rows = append(rows, []string{grant.Member, string(grant.Role)})
+	}
+	for _, grant := range grants.Groups {
+		rows = append(rows, []string{groupPrefix + grant.Group, string(grant.Role)})
+	}
+
+	a.Table([]string{"member", "role"}, rows)
 }

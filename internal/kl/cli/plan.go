@@ -116,7 +116,7 @@ func (a *app) newPlanner(ctx context.Context, command workspace.Command, binaryO
 	if err != nil {
 		return plan.Planner{}, err
 	}
-	state, err := s.connectState()
+	state, err := s.connectState(ctx)
 	if err != nil {
 		return plan.Planner{}, err
 	}

@@ -39,7 +39,7 @@ func (a *app) readToken(ctx context.Context, server string) (string, error) {
 	text, err := untilInterrupted(ctx, read)
 	token, _, _ := strings.Cut(strings.TrimSpace(string(textfile.Decode(text))), "\n")
 	if err == nil && token == "" {
-		err = errors.New("no token was given; type it, or pipe it in")
+		err = errors.New("no token was given; type it, pipe it in, or sign in with --web")
 	}
 	return strings.TrimSpace(token), err
 }

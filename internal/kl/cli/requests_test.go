@@ -36,7 +36,7 @@ func runAgainst(t *testing.T, reply, line string) exchange {
 	t.Chdir(t.TempDir())
 	t.Setenv("KL_CONFIG_DIR", t.TempDir())
 	t.Setenv("KL_STATE_URL", web.URL+"/v1/states/prod/app")
-	for _, name := range []string{"KL_SERVER", "KL_TOKEN", "KL_CA_CERT", "TF_DATA_DIR", "TF_HTTP_ADDRESS", "TF_HTTP_PASSWORD"} {
+	for _, name := range []string{"KL_SERVER", "KL_TOKEN", "KL_CA_CERT", "TF_DATA_DIR", "TF_HTTP_ADDRESS", "TF_HTTP_PASSWORD", "KL_ID_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_URL"} {
 		t.Setenv(name, "")
 	}
 
@@ -75,6 +75,8 @@ func TestFlagsBecomeRequests(t *testing.T) {
 		"query resources --all-states --type t":                      "GET /v1/environments/prod/resources?address=&at=&module=&provider=&type=t",
 		"audit --env dev --action lock":                              "GET /v1/environments/dev/audit?action=lock&actor=&since=",
 		"grant set dev ann write":                                    `PUT /v1/environments/dev/grants/ann {"role":"write"}`,
+		"grant set dev group:/eng/a write":                           `PUT /v1/environments/dev/group-grants {"group":"/eng/a","role":"write"}`,
+		"grant revoke dev group:a&b":                                 `DELETE /v1/environments/dev/group-grants?group=a%26b {}`,
 		"token create --member ann":                                  `POST /v1/tokens {"kind":"personal","member":"ann"}`,
 	} {
 		t.Run(line, func(t *testing.T) {
@@ -87,21 +89,22 @@ func TestFlagsBecomeRequests(t *testing.T) {
 
 func TestMistakesSendNoRequest(t *testing.T) {
 	for line, want := range map[string]string{
-		"rollback state":                        `"to" not set`,
-		"rollback state --to 2h":                "the number of a version",
-		"rollback resource --to 1":              "ADDRESS",
-		"recover --apply":                       "name the kept save",
-		"recover nothing.tfstate":               "neither a file nor the whole id",
-		"recover x --apply --dismiss":           "none of the others",
-		"applies abort 7":                       "not the id of an apply",
-		"diff 1 yesterday":                      "a version number, or a time",
-		"query resources --type=":               "--type is empty",
-		"query resources --all-states --at 3":   "--at needs one state",
-		"graph t.a --format png":                "tree, dot or mermaid",
-		"graph t.a --limit 2001":                "from 1 to 2000",
-		"token create --env prod":               "give --env and --role",
-		"token create --member ann --role read": "has its member's roles",
-		"token create --member ann --expires 0": "above zero",
+		"rollback state":                           `"to" not set`,
+		"rollback state --to 2h":                   "the number of a version",
+		"rollback resource --to 1":                 "ADDRESS",
+		"recover --apply":                          "name the kept save",
+		"recover nothing.tfstate":                  "neither a file nor the whole id",
+		"recover x --apply --dismiss":              "none of the others",
+		"applies abort 7":                          "not the id of an apply",
+		"diff 1 yesterday":                         "a version number, or a time",
+		"query resources --type=":                  "--type is empty",
+		"query resources --all-states --at 3":      "--at needs one state",
+		"graph t.a --format png":                   "tree, dot or mermaid",
+		"graph t.a --limit 2001":                   "from 1 to 2000",
+		"token create --member ann --renewable 9d": "with --expires",
+		"token create --env prod":                  "give --env and --role",
+		"token create --member ann --role read":    "has its member's roles",
+		"token create --member ann --expires 0":    "above zero",
 	} {
 		t.Run(line, func(t *testing.T) {
 			got := runAgainst(t, "{}", line)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kld/internal/api"
 	"kld/internal/kl/apply"
 	"kld/internal/kl/engine"
 	"kld/internal/kl/plan"
@@ -43,6 +44,8 @@ type app struct {
 
 	// standsInFor is nil unless kl was called with the binary's own command line.
 	standsInFor *engine.Binary
+	// jobToken is what kl has got for the identity of a CI job. It is kept in memory only, and is zero before that.
+	jobToken api.NewToken
 }
 
 // Main runs kl and returns its exit code.
@@ -98,8 +101,9 @@ func (a *app) newRoot() *cobra.Command {
 with the real tofu or terraform, and queries and repairs single resources.
 
 It finds the state as the binary would. The token is KL_TOKEN, else what kl login
-stored, else the backend's password. The binary is KL_IAC_BIN, else whichever of
-tofu and terraform initialised the directory.
+stored, else the backend's password. A CI job that has none of these exchanges
+its platform's identity token at KL_SERVER. The binary is KL_IAC_BIN, else
+whichever of tofu and terraform initialised the directory.
 
 Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 interrupted.`,
 		Example:       "  kl plan -f network.tf\n  kl apply -f network.tf\n  kl query history aws_vpc.main",
@@ -126,7 +130,7 @@ Exit codes: 0 success, 1 failure, 2 changes (with -detailed-exitcode), 130 inter
 		{"Inspect:", []*cobra.Command{a.newQuery(), a.newOutput(), a.newReaders(), a.newStates(), a.newVersions(), a.newDiff(), a.newBlame(), a.newGraph()}},
 		{"Repair:", []*cobra.Command{a.newRollback(), a.newRecover(), a.newState(), a.newForceUnlock(), a.newDoctor()}},
 		{"Stand in for the binary:", []*cobra.Command{newStandIn(engine.OpenTofu), newStandIn(engine.Terraform)}},
-		{"Access:", []*cobra.Command{a.newLogin(), a.newLogout(), a.newWhoAmI(), a.newEnv(), a.newMember(), a.newGrant(), a.newShare(), a.newToken(), a.newAudit()}},
+		{"Access:", []*cobra.Command{a.newLogin(), a.newLogout(), a.newWhoAmI(), a.newEnv(), a.newMember(), a.newGrant(), a.newShare(), a.newToken(), a.newTrust(), a.newAudit()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -36,6 +36,7 @@ func newStandIn(product engine.Product) *cobra.Command {
 
 plan and apply cover what differs from kld's record, and -replace adds to that. show and apply read kl's saved plans.
 Every other command, any option whose meaning kl cannot keep, and any backend but kld go to %[1]s unchanged.
+If the backend has no credentials, init and the other commands that read no data source get kl's token.
 
 Standard output, prompts and exit codes are those of %[1]s. KL_FAIL_ON takes the place of --fail-on.`, name),
 		Example:            fmt.Sprintf("  kl %[1]s plan -out=change.tfplan\n  kl %[1]s apply change.tfplan\n  TG_TF_PATH=kl-%[1]s terragrunt run --all plan", name),
@@ -66,7 +67,10 @@ func (a *app) standIn(ctx context.Context, product engine.Product, args []string
 	}
 
 	if errors.Is(err, errHandOver) && ctx.Err() == nil {
-		err = binary.HandOver(args)
+		err = a.lendToken(ctx, args)
+		if err == nil {
+			err = binary.HandOver(args)
+		}
 	}
 	if err != nil {
 		code = a.report(ctx, err)
@@ -142,10 +146,11 @@ func (a *app) requireKeepable(ctx context.Context, call standin.Call) error {
 	if err != nil {
 		return err
 	}
-	state, err := s.connectState()
+	state, err := s.connectState(ctx)
 	if err != nil {
 		return err
 	}
+	a.jobToken = quiet.jobToken
 
 	isKld, err := standin.IsKld(ctx, state.Client)
 	if err == nil && !isKld {

@@ -14,7 +14,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
+
+	"kld/internal/loopback"
 )
 
 const dialTimeout = 5 * time.Second
@@ -33,12 +36,19 @@ type Config struct {
 
 	// Headers are sent with every request.
 	Headers map[string]string
+
+	// Remedy says what to do if kld misses or refuses the token, where the usual advice would not help.
+	Remedy string
+	// OnExpiry, unless nil, is called once if kld says that the token will end soon.
+	OnExpiry func(expiry time.Time)
 }
 
 // Client calls one server. It is safe for concurrent use.
 type Client struct {
 	Config
 	http *http.Client
+
+	expiryNoted sync.Once
 }
 
 // New returns a Client. It does not contact the server.
@@ -89,10 +99,5 @@ func (c Config) tlsConfig() (*tls.Config, error) {
 // Exposed reports whether the token would cross a network in the clear.
 func (c Config) Exposed() bool {
 	server, err := url.Parse(c.Server)
-	if err != nil || server.Scheme != "http" {
-		return false
-	}
-
-	host := server.Hostname()
-	return host != "localhost" && !net.ParseIP(host).IsLoopback()
+	return err == nil && server.Scheme == "http" && !loopback.Is(server)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -45,9 +46,14 @@ func (c *Client) refusal(reply *http.Response) error {
 	failure.Kind = api.KindOf(reply.StatusCode)
 
 	if failure.Kind == model.Unauthenticated {
-		failure.Message = fmt.Sprintf("%s: %s; set KL_TOKEN, or run `kl login %[1]s`", c.Server, failure.Message)
+		failure.Message = fmt.Sprintf("%s: %s; %s", c.Server, failure.Message, c.RemedyForToken())
 	}
 	return failure
+}
+
+// RemedyForToken says how to come by a token that works.
+func (c Config) RemedyForToken() string {
+	return cmp.Or(c.Remedy, fmt.Sprintf("set KL_TOKEN, or run `kl login %s`", c.Server))
 }
 
 // readFailure reads the body of a refusal. That is kld's error, the document of a lock

@@ -142,6 +142,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		return nil, c.refusal(reply)
 	}
 
+	c.noteExpiry(reply)
 	return reply, nil
 }
 

@@ -1,4 +1,7 @@
-// Package credentials keeps the tokens of `kl login`, one for each server, in a file that only the user can read.
+// Package credentials gets and keeps what kl shows to a server.
+//
+// The tokens of `kl login` are in a file that only the user can read, one for each server. [SignIn] gets
+// such a token through the company's provider. [IdentityToken] gets what a CI job exchanges for its token.
 package credentials
 
 import (

@@ -91,8 +91,9 @@ func (b Binary) Run(ctx context.Context, run Run) (int, error) {
 
 func (r Run) environment() []string {
 	overlay := map[string]string{
-		// Providers and provisioners have no business with kl's token.
+		// Providers and provisioners have no business with kl's tokens.
 		"KL_TOKEN":    "",
+		"KL_ID_TOKEN": "",
 		"TF_CLI_ARGS": "",
 		"TF_CLI_ARGS_" + strings.ReplaceAll(r.Command, " ", "_"): joinWords(r.PrivateArgs),
 		// Without this, a plan ends with advice to apply a file that is about to be removed.

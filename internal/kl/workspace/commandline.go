@@ -39,14 +39,24 @@ func SplitCommandLine(command Command, args []string) (options []Option, operand
 		}
 	}
 
-	found, err := optionsFor(command, typed)
+	found, err := optionsFor(command.String(), typed)
 	if err != nil {
 		return nil, nil, err
 	}
+	return exported(found), operands, nil
+}
+
+// InitOptions reads the arguments of the binary's init, which takes no operand. Those of TF_CLI_ARGS* come first.
+func InitOptions(args []string) ([]Option, error) {
+	found, err := optionsFor("init", args)
+	return exported(found), err
+}
+
+func exported(found []option) (options []Option) {
 	for _, given := range found {
 		options = append(options, Option{Name: given.name, Value: given.value, Word: given.String(), InEnvironment: given.variable != ""})
 	}
-	return options, operands, nil
+	return options
 }
 
 // isViewOption is true of the options that the binaries pick out wherever they stand, even after a plan's file.

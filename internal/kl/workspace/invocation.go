@@ -52,7 +52,7 @@ type Invocation struct {
 // ReadInvocation merges the binary's options from the command line, such as "-var=size=2", with the environment.
 // It lists the variable files and parses none. The caller must Close the result.
 func (w *Workspace) ReadInvocation(command Command, commandLine []string) (*Invocation, error) {
-	options, err := optionsFor(command, commandLine)
+	options, err := optionsFor(command.String(), commandLine)
 	if err != nil {
 		return nil, err
 	}
@@ -89,8 +89,8 @@ func (i *Invocation) Close() {
 }
 
 // optionsFor returns the options in the order in which the binary would see them. A later one wins.
-func optionsFor(command Command, commandLine []string) ([]option, error) {
-	forCommand, err := optionsInEnvironment("TF_CLI_ARGS_" + command.String())
+func optionsFor(command string, commandLine []string) ([]option, error) {
+	forCommand, err := optionsInEnvironment("TF_CLI_ARGS_" + command)
 	if err != nil {
 		return nil, err
 	}

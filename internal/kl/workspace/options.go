@@ -24,6 +24,7 @@ type option struct {
 var valueOptions = []string{
 	"var", "var-file", "out", "parallelism", "lock-timeout", "state", "state-out", "backup", "deprecation", "json-into",
 	"target", "target-file", "exclude", "exclude-file", "replace", "invoke", "generate-config-out",
+	"backend-config", "from-module", "plugin-dir", "lockfile", "test-directory",
 }
 
 // optionsInEnvironment splits a variable such as TF_CLI_ARGS with the library that the binaries use.

@@ -96,7 +96,7 @@ func (e *Exchanger) Exchange(ctx context.Context, request api.Exchange, from Req
 
 	e.admitted.Add(job, struct{}{})
 	if !e.tokens.Spend(job) {
-		return api.NewToken{}, model.Errorf(model.Throttled, "too_many_exchanges",
+		return api.NewToken{}, model.Errorf(model.Throttled, api.CodeTooManyExchanges,
 			"more than %d tokens a minute were made for this subject; wait, or exchange once and keep the token", e.tokens.PerMinute())
 	}
 	return e.issue(ctx, trust, identity.claimed.Subject, from)

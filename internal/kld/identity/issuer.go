@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"kld/internal/api"
 	"kld/pkg/model"
 )
 
@@ -187,7 +188,7 @@ func (i *issuer) fetchKeys(ctx context.Context, url string) ([]jose.JSONWebKey, 
 func (i *issuer) unavailable(cause error) error {
 	return &model.Error{
 		Kind:    model.Unavailable,
-		Code:    "issuer_unavailable",
+		Code:    api.CodeIssuerUnavailable,
 		Message: fmt.Sprintf("kld gets no usable answer from the issuer %s, and its log has the cause; try again shortly", i.url),
 		Cause:   fmt.Errorf("the issuer %s: %.500v", i.url, cause),
 	}

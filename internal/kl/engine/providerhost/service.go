@@ -66,8 +66,10 @@ type provider struct {
 func newService(request setup) *service {
 	s := &service{setup: request}
 
-	// Providers have no business with kl's token.
-	s.environment = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KL_TOKEN=") })
+	// Providers have no business with kl's tokens.
+	s.environment = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "KL_TOKEN=") || strings.HasPrefix(entry, "KL_ID_TOKEN=")
+	})
 
 	var log io.Writer = &s.logs
 	if request.HasLog {
