@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -133,5 +134,10 @@ func (a *app) printRepairWarnings(report api.Repair) {
 	for _, warning := range report.Warnings {
 		a.Printf("\nWarning: %s.", warning)
 	}
-	a.Printf("\n%s", report.Notice)
+
+	// A line break within an argument would be escaped.
+	a.Printf("")
+	for line := range strings.SplitSeq(report.Notice, "\n") {
+		a.Printf("%s", line)
+	}
 }

@@ -162,7 +162,7 @@ func (e *movedEdges) rewriteList(m move, list []gjson.Result) []string {
 		isChanged = isChanged || !slices.Equal(blocks, []addr.Block{dependency})
 		for _, block := range blocks {
 			// Two blocks may become one, which must not depend on itself.
-			if block == m.to.Resource.Block() {
+			if block == m.to.Resource.Block() && dependency != m.from.Resource.Block() {
 				isChanged = true
 				continue
 			}

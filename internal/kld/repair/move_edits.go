@@ -20,10 +20,12 @@ import (
 	"kld/pkg/store"
 )
 
-const moveNotice = "This changes the bookkeeping of both states only. No cloud resource is created, changed or destroyed.\n" +
-	"The configuration must follow before the next apply of either state: take these blocks out of that of %[1]s, " +
-	"or its plan creates the objects again, and add them to that of %[2]s, or its plan destroys them.\n" +
-	"To undo the move, move them back. Rolling back only %[1]s would leave them in both states, and only %[2]s in neither."
+// moveNotice takes the source and the target.
+const moveNotice = `This changes only what the two states record. No cloud resource is created, changed or destroyed.
+Change both configurations before either is applied again:
+  In that of %[1]s, take these blocks out, or its plan creates the objects again.
+  In that of %[2]s, add them, or its plan destroys the objects.
+To undo the move, move them back. Rolling back only %[1]s leaves them in both states, and only %[2]s in neither.`
 
 // moveEnd is the source or the target of a move. For a state that does not exist, its part and its graph are empty.
 type moveEnd struct {

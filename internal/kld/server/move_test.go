@@ -226,6 +226,15 @@ func TestACutDependencyIsWholeOnceItsOtherEndFollows(t *testing.T) {
 	must.Equal(t, len(decode[api.Closure](f, f.expect(200, "POST", app+"/closure", `{"addresses":["terraform_data.c"]}`)).Blocks), 0)
 }
 
+func TestTwoBlocksThatBecomeOneDoNotDependOnThemselves(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "a"}, res{Name: "b", Needs: []string{"a"}}, res{Name: "loop", Needs: []string{"loop"}}))
+
+	// What was a loop already moves as it is.
+	f.move(200, moveBody("@a as @c[0]", "@b as @c[1]", "@loop"))
+	must.Equal(t, f.dependenciesOf(web), map[string]string{"@loop": "@loop"})
+}
+
 func TestCheckResultsMoveWithTheirObjects(t *testing.T) {
 	f := newFixture(t, nil)
 	result := func(name, status, objects string) string {
