@@ -1114,6 +1114,10 @@ components:
         attributes: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
         source: {$ref: "#/components/schemas/Source"}
         moved_from: {type: string, description: The older events are those of this address.}
+        moved_from_state: {type: string, description: "The state of moved_from, if that is another than the event's"}
+        moved_to: {type: string, description: The address in another state to which a deletion took the object}
+        moved_to_state: {type: string}
+        state: {type: string, description: "The state of the event and of its version, if that is another than the one asked about"}
     Source:
       type: object
       description: Where a plan came from, as its client says. Each text has at most 2,000 bytes.
@@ -1144,6 +1148,7 @@ components:
               kind: {type: string}
               source: {$ref: "#/components/schemas/Source"}
               address: {type: string, description: "The object's address at the time, if it was another"}
+              state: {type: string, description: "The object's state at the time, and that of the version, if it was another"}
     Mark:
       type: string
       description: A signed 64-bit number that digests a unit's configuration. 0 stands for a unit that is absent.

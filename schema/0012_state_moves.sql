@@ -9,7 +9,6 @@ CREATE TABLE kld.state_moves (
     other_environment text COLLATE "C" NOT NULL,
     other_name        text COLLATE "C" NOT NULL,
     other_version     bigint NOT NULL,
-    other_commit      uuid NOT NULL,   -- tells that version from one of a later state with the same name
     report            bytea,           -- the answer to a request that is repeated; null if incoming
     PRIMARY KEY (state_id, version),
     FOREIGN KEY (state_id, version) REFERENCES kld.versions ON DELETE CASCADE,

@@ -59,6 +59,16 @@ type HistoryEvent struct {
 	Source     *model.Source     `json:"source,omitempty"`
 	// MovedFrom is set if the object came from another address. The older events are those of that address.
 	MovedFrom addr.Instance `json:"moved_from,omitzero"`
+
+	// The rest is set only where a history follows moves, and names only states that the caller may view.
+
+	// State is set if the event happened in another state. Version is then one of that.
+	State string `json:"state,omitempty"`
+	// MovedFromState is set if MovedFrom is in another state than the event.
+	MovedFromState string `json:"moved_from_state,omitempty"`
+	// MovedTo and MovedToState are set on a deletion that took the object to another state.
+	MovedTo      addr.Instance `json:"moved_to,omitzero"`
+	MovedToState string        `json:"moved_to_state,omitempty"`
 }
 
 // History lists the changes to an instance, newest first.

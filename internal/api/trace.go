@@ -45,4 +45,6 @@ type BlamedValue struct {
 	Source  *model.Source     `json:"source,omitempty"`
 	// Address is set if the object had another one at the time.
 	Address addr.Instance `json:"address,omitzero"`
+	// State is set if the object was in another one at the time. Version is then one of that.
+	State string `json:"state,omitempty"`
 }

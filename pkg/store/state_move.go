@@ -92,12 +92,12 @@ func (s *Store) CheckStateMove(ctx context.Context, move StateMove) error {
 }
 
 func (side MoveSide) requireWritable(ctx context.Context, q querier, parent model.Snapshot) error {
-	if err := requireTurn(ctx, q, parent, noLock); err != nil {
+	// This comes first, so that a repeated request which its twin has overtaken is not refused for a later lock.
+	edit := Edit{Base: side.Base, Exact: side.Exact, Resources: side.Resources}
+	if err := edit.requireCurrent(ctx, q, parent); err != nil {
 		return err
 	}
-
-	edit := Edit{Base: side.Base, Exact: side.Exact, Resources: side.Resources}
-	return edit.requireCurrent(ctx, q, parent)
+	return requireTurn(ctx, q, parent, noLock)
 }
 
 // requireRoom keeps a move from making a state that could never be written again.

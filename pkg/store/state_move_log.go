@@ -21,17 +21,16 @@ type LoggedMove struct {
 	// Addresses are in this state. Each method says which they are.
 	Addresses []string
 
-	// Other is the other state, which may be gone. The move wrote OtherVersion there, with the id OtherCommit.
+	// Other is the other state, which may be gone. The move wrote OtherVersion there.
 	Other        model.StateName
 	OtherVersion int64
-	OtherCommit  uuid.UUID
 }
 
 // loggedMoveColumns are those of a move "m", laid out like targets. The addresses follow them.
-const loggedMoveColumns = `m.version, m.incoming, m.other_environment, m.other_name, m.other_version, m.other_commit`
+const loggedMoveColumns = `m.version, m.incoming, m.other_environment, m.other_name, m.other_version`
 
 func (m *LoggedMove) targets() []any {
-	return []any{&m.Version, &m.Incoming, &m.Other.Environment, &m.Other.Name, &m.OtherVersion, &m.OtherCommit, &m.Addresses}
+	return []any{&m.Version, &m.Incoming, &m.Other.Environment, &m.Other.Name, &m.OtherVersion, &m.Addresses}
 }
 
 func scanLoggedMove(row pgx.CollectableRow) (move LoggedMove, err error) {
@@ -50,17 +49,17 @@ func (m StateMove) log(ctx context.Context, tx pgx.Tx, source, target model.Snap
 
 	const insertMove = `
 		INSERT INTO kld.state_moves (
-			state_id, version, id, incoming, addresses, other_environment, other_name, other_version, other_commit, report)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
+			state_id, version, id, incoming, addresses, other_environment, other_name, other_version, report)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`
 	const insertInstances = `
 		INSERT INTO kld.state_move_instances (state_id, version, address, other_address)
 		SELECT $1, $2, * FROM unnest($3::bytea[], $4::text[])`
 
 	var batch pgx.Batch
 	batch.Queue(insertMove, source.StateID, source.Number, m.ID, false, texts(m.Source.Addresses),
-		target.Environment, target.Name, target.Number, target.Commit, m.Report)
+		target.Environment, target.Name, target.Number, m.Report)
 	batch.Queue(insertMove, target.StateID, target.Number, m.ID, true, texts(m.Target.Addresses),
-		source.Environment, source.Name, source.Number, source.Commit, nil)
+		source.Environment, source.Name, source.Number, nil)
 	batch.Queue(insertInstances, source.StateID, source.Number, addressIDs(origins), texts(destinations))
 	batch.Queue(insertInstances, target.StateID, target.Number, addressIDs(destinations), texts(origins))
 
@@ -116,4 +115,37 @@ func (s *Store) StateMovesOf(ctx context.Context, stateID, after int64, instance
 		WHERE m.state_id = $1 AND m.version > $2 AND moved.addresses IS NOT NULL
 		ORDER BY m.version DESC LIMIT $3`,
 		stateID, after, limit, texts(instances), addressIDs(instances))
+}
+
+// MovedInstance is the other end of an instance's move between two states.
+type MovedInstance struct {
+	// LoggedMove has no Addresses.
+	LoggedMove
+	OtherAddress addr.Instance
+}
+
+// FindMovedInstance returns where a version of a state has taken an instance from, or moved it to.
+// It returns nil if the version has done neither, or if the other state no longer has its version of the move.
+func (s *Store) FindMovedInstance(ctx context.Context, stateID, version int64, instance addr.Instance) (*MovedInstance, error) {
+	scan := func(row pgx.CollectableRow) (found MovedInstance, err error) {
+		var address string
+		if err := row.Scan(append(found.targets(), &address)...); err != nil {
+			return found, err
+		}
+
+		found.OtherAddress, err = addr.ParseInstance(address)
+		return found, err
+	}
+
+	// The other side's row goes with its version. A later state of the same name has none with this id.
+	found, err := list(ctx, s, scan, `
+		SELECT `+loggedMoveColumns+`, NULL::text[], i.other_address
+		FROM kld.state_moves m, kld.state_move_instances i
+		WHERE (m.state_id, m.version) = ($1, $2) AND (i.state_id, i.version, i.address) = ($1, $2, $3)
+			AND EXISTS (SELECT FROM kld.state_moves other WHERE other.id = m.id AND other.incoming = NOT m.incoming OFFSET 0)`,
+		stateID, version, destinationID(instance))
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
 }

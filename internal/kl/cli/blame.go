@@ -55,7 +55,7 @@ func (a *app) printBlame(blame api.Blame) {
 		}
 		return []string{
 			value.Path,
-			strconv.FormatInt(value.Version, 10),
+			versionCell(value.Version, value.State),
 			ui.Time(value.At),
 			value.Actor,
 			commitCell(value.Source),
@@ -67,6 +67,15 @@ func (a *app) printBlame(blame api.Blame) {
 	if slices.ContainsFunc(blame.Attributes, func(value api.BlamedValue) bool { return value.Version == 0 }) {
 		a.Notef("A version of ? means that the change lies in versions that were pruned, or that kld cannot see into.")
 	}
+}
+
+// versionCell names the state of a version if that is another than the one asked about.
+func versionCell(version int64, otherState string) string {
+	text := strconv.FormatInt(version, 10)
+	if otherState == "" {
+		return text
+	}
+	return text + " of " + otherState
 }
 
 // The next three give the columns of a source, which is nil unless a kl that records it made the change.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -148,17 +147,14 @@ func (a *app) printHistory(history api.History) {
 		for i, change := range event.Attributes {
 			paths[i] = change.Path
 		}
-		if event.MovedFrom != (addr.Instance{}) {
-			paths = slices.Insert(paths, 0, "(moved from "+event.MovedFrom.String()+")")
-		}
 
 		return []string{
-			strconv.FormatInt(event.Version, 10),
+			versionCell(event.Version, event.State),
 			ui.Time(event.At),
 			event.Actor,
 			string(event.Kind),
 			string(event.Change),
-			shorten(strings.Join(paths, ", ")),
+			attributesCell(event, paths),
 			commitCell(event.Source),
 			messageCell(event.Source),
 			jobCell(event.Source),
@@ -168,4 +164,23 @@ func (a *app) printHistory(history api.History) {
 	if history.PrunedThrough > 0 {
 		a.Notef("The changes up to version %d have been pruned.", history.PrunedThrough)
 	}
+}
+
+// attributesCell shortens the paths, but not the other end of a move, which is where the reader goes on.
+func attributesCell(event api.HistoryEvent, paths []string) string {
+	var parts []string
+
+	switch {
+	case event.MovedToState != "":
+		parts = append(parts, "(moved to "+event.MovedTo.String()+" in "+event.MovedToState+")")
+	case event.MovedFromState != "":
+		parts = append(parts, "(moved from "+event.MovedFrom.String()+" in "+event.MovedFromState+")")
+	case event.MovedFrom != (addr.Instance{}):
+		parts = append(parts, "(moved from "+event.MovedFrom.String()+")")
+	}
+
+	if len(paths) > 0 {
+		parts = append(parts, shorten(strings.Join(paths, ", ")))
+	}
+	return strings.Join(parts, ", ")
 }

@@ -115,7 +115,7 @@ func (r *Reader) explainAll(ctx context.Context, detail attrs.Detail, address ad
 			}
 			position = step.Rest
 
-			changes, err := changedValues(ctx, r.newComparer(detail), step.Address, step.Before, step.After)
+			changes, err := changedValues(ctx, r.newComparer(r.detailOf(step, detail)), step.Address, step.Before, step.After)
 			if err != nil {
 				return err
 			}
@@ -125,7 +125,7 @@ func (r *Reader) explainAll(ctx context.Context, detail attrs.Detail, address ad
 			step.After = nil
 			explained := pending.explain(&step, changes)
 
-			bytes := step.sourceBytes
+			bytes := step.sourceBytes + int64(len(step.State.Environment)+len(step.State.Name))
 			if step.Address != address {
 				bytes += int64(len(step.Address.String()))
 			}

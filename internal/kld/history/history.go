@@ -1,6 +1,7 @@
 // Package history tells what has happened to one instance or root output, and who last changed each of its values.
 //
-// The store knows the events at one address. A trail joins those of the addresses that an object has had.
+// The store knows the events at one address. A trail joins those of the addresses that an object has had,
+// in this state and in those from which it was moved.
 // It is read in batches, each of which is measured first, so a long history takes no more memory than a short one.
 package history
 
@@ -29,18 +30,31 @@ type Reader struct {
 	FollowMoves bool
 	// Detail is how much the caller may see of a change: attrs.Values or attrs.Names.
 	Detail attrs.Detail
+	// DetailIn is Detail for the states of any environment, and says whether the caller may view them at all.
+	// Only FollowMoves needs it.
+	DetailIn func(environment string) (detail attrs.Detail, mayView bool)
 	// Hold is told how much memory the Reader needs in all, before that grows. No connection is in use meanwhile.
 	Hold func(bytes int64) error
 
 	// kept is the memory for results, and inBatch that for the events at hand.
 	kept    int64
 	inBatch int64
+	// otherStates has the ids of the states that the trail has led to.
+	otherStates map[model.StateName]int64
 }
 
 // Position is a place in a trail. What follows it are the events at Address below a version.
 type Position struct {
+	// State is zero for the Reader's own.
+	State   model.StateName `json:",omitzero"`
 	Address addr.Instance
 	Below   int64
+}
+
+// below returns the position at the same place before another version.
+func (p Position) below(version int64) Position {
+	p.Below = version
+	return p
 }
 
 // Start returns the position before the newest event at an address.
@@ -49,10 +63,13 @@ func Start(address addr.Instance) Position { return Position{Address: address, B
 // Step is one event of a trail.
 type Step struct {
 	store.Event
-	// Address is where the object was after the event.
+	// State and Address are where the object was after the event. State is zero for the Reader's own.
+	State   model.StateName
 	Address addr.Instance
-	// Rest is where the trail goes on. If it has another address the event is a move, and Before is the object as it was there.
+	// Rest is where the trail goes on. If that is elsewhere the event is a move, and Before is the object as it was there.
 	Rest Position
+	// MovedTo is set if the event has taken the object to another state, which the caller may view.
+	MovedTo *store.MovedInstance
 	// Changes is set on a Page, for an event that has both sides.
 	Changes []attrs.Change
 
@@ -60,8 +77,8 @@ type Step struct {
 	sourceBytes int64
 }
 
-// IsMove reports whether the object came from another address.
-func (s Step) IsMove() bool { return s.Rest.Address != s.Address }
+// IsMove reports whether the object came from another address or another state.
+func (s Step) IsMove() bool { return s.Rest.Address != s.Address || s.Rest.State != s.State }
 
 // OutputName returns the name in an address of the form output.NAME, which parses as that of a resource.
 func OutputName(address addr.Instance) (name string, isOutput bool) {
@@ -83,6 +100,7 @@ func (r *Reader) Page(ctx context.Context, from Position, limit int) (page []Ste
 
 		for _, step := range steps {
 			if !step.Opaque && step.Before != nil && step.After != nil {
+				comparer.Detail = r.detailOf(step, r.Detail)
 				step.Changes, err = compare(ctx, comparer, step.Address, step.Before, step.After)
 				if err != nil {
 					return nil, false, err
@@ -137,7 +155,7 @@ func (r *Reader) readBatch(ctx context.Context, from Position, limit int, room i
 	r.inBatch = copiesOfEvent * bytes
 
 	// What has been written meanwhile was not measured.
-	events, err := r.events(ctx, Position{Address: from.Address, Below: sizes[0].Version + 1}, count)
+	events, err := r.events(ctx, from.below(sizes[0].Version+1), count)
 	if err != nil {
 		return nil, err
 	}
@@ -150,9 +168,23 @@ func (r *Reader) readBatch(ctx context.Context, from Position, limit int, room i
 	for i, event := range events {
 		step := Step{
 			Event:       event,
+			State:       from.State,
 			Address:     from.Address,
-			Rest:        Position{Address: from.Address, Below: event.Version},
+			Rest:        from.below(event.Version),
 			sourceBytes: sizes[i].Source,
+		}
+
+		if event.Kind == model.KindMove {
+			step, err = r.acrossStates(ctx, step)
+			if err != nil {
+				return nil, err
+			}
+
+			steps = append(steps, step)
+			if step.IsMove() {
+				break
+			}
+			continue
 		}
 
 		departure, err := r.departureFor(ctx, step, planned, sizes[i+1:])
@@ -162,7 +194,7 @@ func (r *Reader) readBatch(ctx context.Context, from Position, limit int, room i
 		if departure != nil {
 			r.inBatch += int64(len(departure.Object))
 			step.Before = departure.Object
-			step.Rest = Position{Address: departure.From, Below: departure.Version}
+			step.Rest = Position{State: from.State, Address: departure.From, Below: departure.Version}
 			return append(steps, step), nil
 		}
 		steps = append(steps, step)
@@ -185,15 +217,25 @@ func fitting(sizes []store.EventSize, room int64) (count int, bytes int64) {
 func bytesOf(size store.EventSize) int64 { return size.Before + size.After + size.Source }
 
 func (r *Reader) sizes(ctx context.Context, from Position, limit int) ([]store.EventSize, error) {
-	if name, isOutput := OutputName(from.Address); isOutput {
-		return r.Store.OutputHistorySizes(ctx, r.Head.StateID, name, from.Below, limit)
+	stateID, err := r.stateID(ctx, from.State)
+	if err != nil {
+		return nil, err
 	}
-	return r.Store.HistorySizes(ctx, r.Head.StateID, from.Address, from.Below, limit)
+
+	if name, isOutput := OutputName(from.Address); isOutput {
+		return r.Store.OutputHistorySizes(ctx, stateID, name, from.Below, limit)
+	}
+	return r.Store.HistorySizes(ctx, stateID, from.Address, from.Below, limit)
 }
 
 func (r *Reader) events(ctx context.Context, from Position, limit int) ([]store.Event, error) {
-	if name, isOutput := OutputName(from.Address); isOutput {
-		return r.Store.OutputHistory(ctx, r.Head.StateID, name, from.Below, limit)
+	stateID, err := r.stateID(ctx, from.State)
+	if err != nil {
+		return nil, err
 	}
-	return r.Store.History(ctx, r.Head.StateID, from.Address, from.Below, limit)
+
+	if name, isOutput := OutputName(from.Address); isOutput {
+		return r.Store.OutputHistory(ctx, stateID, name, from.Below, limit)
+	}
+	return r.Store.History(ctx, stateID, from.Address, from.Below, limit)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"kld/pkg/addr"
+	"kld/pkg/model"
 	"kld/pkg/store"
 )
 
@@ -42,19 +43,19 @@ func (r *Reader) departureFor(ctx context.Context, step Step, planned map[uuid.U
 			return nil, nil
 		}
 		if wasPlanned {
-			return r.withObject(ctx, move)
+			return r.withObject(ctx, step.State, move)
 		}
 	}
 	return r.inferDeparture(ctx, step)
 }
 
 // withObject completes a departure that lacks its object. It returns nil if that is unknown, as after a prune.
-func (r *Reader) withObject(ctx context.Context, move store.Departure) (*store.Departure, error) {
+func (r *Reader) withObject(ctx context.Context, state model.StateName, move store.Departure) (*store.Departure, error) {
 	if move.Object != nil {
 		return &move, nil
 	}
 
-	position := Position{Address: move.From, Below: move.Version + 1}
+	position := Position{State: state, Address: move.From, Below: move.Version + 1}
 	sizes, err := r.sizes(ctx, position, 1)
 	if err != nil || len(sizes) == 0 || sizes[0].Version != move.Version {
 		return nil, err
@@ -89,19 +90,24 @@ func (r *Reader) inferDeparture(ctx context.Context, step Step) (*store.Departur
 		return nil, nil
 	}
 
-	candidates, err := r.Store.Departures(ctx, r.Head.StateID, step.Version, step.Address.Resource.Block(), id, maxCandidates, candidateBytes)
+	stateID, err := r.stateID(ctx, step.State)
+	if err != nil {
+		return nil, err
+	}
+
+	candidates, err := r.Store.Departures(ctx, stateID, step.Version, step.Address.Resource.Block(), id, maxCandidates, candidateBytes)
 	if err != nil {
 		return nil, err
 	}
 	if len(candidates) == 1 && id != "" {
-		return r.withObject(ctx, candidates[0])
+		return r.withObject(ctx, step.State, candidates[0])
 	}
 
 	// Where the id does not tell them apart, all of the attributes must.
 	var match *store.Departure
 	attributes := attributesOf(step.After)
 	for _, listed := range candidates {
-		candidate, err := r.withObject(ctx, listed)
+		candidate, err := r.withObject(ctx, step.State, listed)
 		if err != nil {
 			return nil, err
 		}

@@ -27,8 +27,6 @@ type MoveOrder struct {
 
 	// MaxBytes and MaxObjects are the limits on the size of a state.
 	MaxBytes, MaxObjects int64
-	// HoldMemory is asked for that many bytes before the objects are read.
-	HoldMemory func(bytes int64) error
 }
 
 // Move previews or applies the move of modules, resources or instances to another state. Both get a version, or neither.
@@ -43,6 +41,9 @@ func (s Service) Move(ctx context.Context, order MoveOrder) (api.StateMove, erro
 
 	id := order.moveID()
 	return untilNotOvertaken(ctx, func() (api.StateMove, error) {
+		// An attempt that was overtaken leaves nothing in memory.
+		defer s.memory.rewind(s.memory.inUse())
+
 		return s.attemptMove(ctx, order, id, relocations)
 	})
 }
@@ -179,10 +180,6 @@ func (s Service) readMove(ctx context.Context, order MoveOrder, source, target m
 	}
 
 	origins, destinations := endsOf(moves)
-	if err := s.holdMemoryFor(ctx, order, source, origins); err != nil {
-		return movePlan{}, err
-	}
-
 	p := movePlan{relocations: relocations, moves: moves}
 	p.source, err = s.readMoveEnd(ctx, source, origins)
 	if err != nil {
@@ -193,14 +190,14 @@ func (s Service) readMove(ctx context.Context, order MoveOrder, source, target m
 		return movePlan{}, err
 	}
 
-	p.source.part.Checks, err = s.Store.ReadChecks(ctx, source, order.Addresses)
+	p.source.part.Checks, err = s.readChecks(ctx, source, order.Addresses)
 	if err != nil {
 		return movePlan{}, err
 	}
 	p.checks = divideChecks(p.source.part.Checks, relocations)
 
 	if target.Exists() {
-		p.target.part.Checks, err = s.Store.ReadChecks(ctx, target, p.checks.destinations())
+		p.target.part.Checks, err = s.readChecks(ctx, target, p.checks.destinations())
 	}
 	return p, err
 }
@@ -228,7 +225,7 @@ func (s Service) listMoves(ctx context.Context, source model.Snapshot, target mo
 
 // requireNotMoved explains a missing address to whoever repeats a move, as after a reply that was lost.
 func (s Service) requireNotMoved(ctx context.Context, source model.Snapshot, target model.StateName, address addr.Target) error {
-	recent, err := s.Store.StateMoves(ctx, source.StateID, 0, maxNamed)
+	recent, err := s.movesAfter(ctx, source, 0)
 	if err != nil {
 		return err
 	}
@@ -242,29 +239,14 @@ func (s Service) requireNotMoved(ctx context.Context, source model.Snapshot, tar
 	return nil
 }
 
-// holdMemoryFor goes by the size of whole blocks, which is known without reading them.
-func (s Service) holdMemoryFor(ctx context.Context, order MoveOrder, source model.Snapshot, origins []addr.Instance) error {
-	// Each object is held as it was read, as it is rewritten, and under its new key.
-	const copies = 3
-
-	blocks := make([]addr.Block, len(origins))
-	for i, origin := range origins {
-		blocks[i] = origin.Resource.Block()
-	}
-
-	// The origins are sorted by block.
-	bytes, err := s.Store.PartBytes(ctx, source, slices.Compact(blocks))
-	if err != nil {
-		return err
-	}
-	return order.HoldMemory(copies * bytes)
-}
-
 func (s Service) readMoveEnd(ctx context.Context, head model.Snapshot, addresses []addr.Instance) (moveEnd, error) {
 	if !head.Exists() {
 		return moveEnd{head: head, part: &statefile.File{}, graph: new(closure.Builder).Graph()}, nil
 	}
 
+	if err := s.holdInstances(ctx, addresses, head); err != nil {
+		return moveEnd{}, err
+	}
 	part, err := s.Store.ReadInstances(ctx, head, addresses)
 	if err != nil {
 		return moveEnd{}, err
@@ -272,4 +254,12 @@ func (s Service) readMoveEnd(ctx context.Context, head model.Snapshot, addresses
 
 	graph, err := s.Graphs.Get(ctx, head)
 	return moveEnd{head: head, part: part, graph: graph}, err
+}
+
+func (s Service) readChecks(ctx context.Context, head model.Snapshot, of []addr.Target) (results []statefile.Entry, err error) {
+	err = s.memory.forList(ctx, func(ctx context.Context) error {
+		results, err = s.Store.ReadChecks(ctx, head, of)
+		return err
+	})
+	return results, err
 }

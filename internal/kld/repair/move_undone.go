@@ -30,6 +30,15 @@ func (s Service) warningsSince(ctx context.Context, head model.Snapshot, version
 	return append(undoneMoveWarnings(head, undone), warnings...), err
 }
 
+// movesAfter lists a state's newest moves after a version: one more than a report names.
+func (s Service) movesAfter(ctx context.Context, head model.Snapshot, version int64) (moves []store.LoggedMove, err error) {
+	err = s.memory.forList(ctx, func(ctx context.Context) error {
+		moves, err = s.Store.StateMoves(ctx, head.StateID, version, maxNamed+1)
+		return err
+	})
+	return moves, err
+}
+
 // undoneMoveWarnings describes up to maxNamed moves, and says if there are more. The list is never nil.
 func undoneMoveWarnings(head model.Snapshot, undone []store.LoggedMove) []string {
 	warnings := []string{}

@@ -134,7 +134,7 @@ func (s Service) proposeState(ctx context.Context, head, target model.Snapshot, 
 		return proposal{report: report}, nil
 	}
 
-	undone, err := s.Store.StateMoves(ctx, head.StateID, target.Number, maxNamed+1)
+	undone, err := s.movesAfter(ctx, head, target.Number)
 	if err != nil {
 		return proposal{}, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/attrs"
+	"kld/internal/kld/access"
 	"kld/internal/kld/history"
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -49,7 +50,7 @@ func (s *Server) history(r *request) error {
 
 	body := api.History{History: make([]api.HistoryEvent, len(steps))}
 	for i, step := range steps {
-		body.History[i] = describeStep(step)
+		body.History[i] = r.describeStep(step)
 	}
 	if more {
 		body.Next = cursorFor(steps[len(steps)-1].Rest)
@@ -68,10 +69,33 @@ func (s *Server) history(r *request) error {
 }
 
 func (r *request) historyReader(head model.Snapshot, followMoves bool) *history.Reader {
-	return &history.Reader{Store: r.server.store, Head: head, FollowMoves: followMoves, Detail: r.detail(), Hold: r.holdMemory}
+	return &history.Reader{
+		Store:       r.server.store,
+		Head:        head,
+		FollowMoves: followMoves,
+		Detail:      r.detail(),
+		DetailIn:    r.detailIn,
+		Hold:        r.holdMemory,
+	}
 }
 
-func describeStep(step history.Step) api.HistoryEvent {
+// detailIn says how much the caller may see of a change in any environment.
+func (r *request) detailIn(environment string) (detail attrs.Detail, mayView bool) {
+	if access.SeesValues(r.caller, environment) {
+		return attrs.Values, true
+	}
+	return attrs.Names, access.RequireRole(r.caller, environment, model.View) == nil
+}
+
+// otherState is empty for the request's own state, which a step leaves zero.
+func otherState(name model.StateName) string {
+	if name == (model.StateName{}) {
+		return ""
+	}
+	return name.String()
+}
+
+func (r *request) describeStep(step history.Step) api.HistoryEvent {
 	entry := api.HistoryEvent{
 		Version: step.Version,
 		Change:  api.Update,
@@ -79,9 +103,18 @@ func describeStep(step history.Step) api.HistoryEvent {
 		Actor:   step.Actor,
 		Kind:    step.Kind,
 		Source:  step.Source,
+		State:   otherState(step.State),
 	}
+
 	if step.IsMove() {
 		entry.MovedFrom = step.Rest.Address
+	}
+	if step.Rest.State != step.State {
+		entry.MovedFromState = cmp.Or(step.Rest.State, r.state).String()
+	}
+	if step.MovedTo != nil {
+		entry.MovedTo = step.MovedTo.OtherAddress
+		entry.MovedToState = step.MovedTo.Other.String()
 	}
 
 	switch {
@@ -179,6 +212,7 @@ func describeBlamed(address addr.Instance, blamed history.Blamed) api.BlamedValu
 	value.Actor = step.Actor
 	value.Kind = step.Kind
 	value.Source = step.Source
+	value.State = otherState(step.State)
 	if step.Address != address {
 		value.Address = step.Address
 	}

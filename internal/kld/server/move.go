@@ -33,7 +33,6 @@ func (s *Server) moveInstances(r *request) error {
 		Actor:       r.caller.Actor,
 		MaxBytes:    s.limits.Body,
 		MaxObjects:  int64(s.limits.Objects),
-		HoldMemory:  r.holdMemory,
 	})
 	if err != nil {
 		return err
