@@ -15,7 +15,7 @@ func TestKldTellsItsLimitAndTheIndentedSize(t *testing.T) {
 	f := newFixture(t, func(limits *Limits) { limits.Body = 12345 })
 	f.expect(200, "GET", app+"/status", "", `"max_body":12345`)
 	f.expect(404, "GET", app+"/size", "")
-	f.expect(200, "POST", app, state(1, services("0")...))
+	f.expect(200, "POST", app, state(1, services("1")...))
 
 	var indented bytes.Buffer
 	must.OK(t, json.Indent(&indented, []byte(f.expect(200, "GET", app, "")), "", "  "))
