@@ -4,6 +4,9 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"kld/pkg/addr"
 )
@@ -142,7 +145,7 @@ func (w *walker) walkUnlike(n node, counterpart string) bool {
 
 	switch {
 	case other.isLeaf() || other.isList() != n.isList():
-		return w.walkMembers(n, func(step) string { return "" })
+		return w.walkMembers(n, func(step, node) string { return "" })
 	case n.isList():
 		return w.walkLists(n, other)
 	default:
@@ -151,12 +154,23 @@ func (w *walker) walkUnlike(n node, counterpart string) bool {
 }
 
 func (w *walker) walkLists(n, other node) bool {
-	next, stop := iter.Pull2(other.members)
-	defer stop()
+	rest := other.raw[len("["):]
 
-	return w.walkMembers(n, func(step) string {
-		_, member, _ := next() // past the end it is absent
-		return member.raw
+	return w.walkMembers(n, func(_ step, member node) string {
+		for rest != "" && (rest[0] == ',' || rest[0] <= ' ') {
+			rest = rest[1:]
+		}
+
+		// Most members are the same on both sides, and need no parsing.
+		counterpart := member.raw
+		after, isPrefix := strings.CutPrefix(rest, member.raw)
+		if !isPrefix || !strings.HasPrefix(after, ",") {
+			// This path takes the first of several values. Past the end of the list it is absent.
+			counterpart = gjson.Get(rest, "..0").Raw
+		}
+
+		rest = rest[len(counterpart):]
+		return counterpart
 	})
 }
 
@@ -170,13 +184,13 @@ func (w *walker) walkMaps(n, other node) bool {
 	}
 	defer w.work.free(len(unused) * entryBytes)
 
-	return w.walkMembers(n, func(to step) string { return unused.take(to.key) })
+	return w.walkMembers(n, func(to step, _ node) string { return unused.take(to.key) })
 }
 
-func (w *walker) walkMembers(n node, counterpartAt func(step) string) bool {
+func (w *walker) walkMembers(n node, counterpartOf func(step, node) string) bool {
 	for to, member := range n.members {
 		w.steps = append(w.steps, to)
-		goesOn := w.walkUnlike(member, counterpartAt(to))
+		goesOn := w.walkUnlike(member, counterpartOf(to, member))
 		w.steps = w.steps[:len(w.steps)-1]
 
 		if !goesOn {

@@ -16,6 +16,8 @@ const (
 	pageBytes = 4 << 20
 	// pageChanges is the most instances and outputs on a page of a diff.
 	pageChanges = 10_000
+	// instancesPerQuery keeps a page from measuring many more instances than it has room for.
+	instancesPerQuery = 1000
 )
 
 // changeKinds gives, for what a repair would do to get from one version to another, what happened between them.
@@ -103,12 +105,38 @@ func (s Service) listChanged(ctx context.Context, query DiffQuery) (page diffPag
 		page.blocks = blocks[:min(len(blocks), query.Blocks)]
 		page.moreBlocks = len(blocks) > query.Blocks
 
-		page.instances, err = s.Store.ChangedInstances(ctx, query.From, query.To, page.blocks, query.After.Instance, pageChanges+1)
+		page.instances, err = s.listChangedInstances(ctx, query, page.blocks)
 		return err
 	})
 
 	page.keepFirst(pageChanges)
 	return page, err
+}
+
+// listChangedInstances lists all that have changed in some blocks, or else more than fit a page.
+func (s Service) listChangedInstances(ctx context.Context, query DiffQuery, blocks []addr.Block) ([]store.ChangedInstance, error) {
+	var (
+		found []store.ChangedInstance
+		bytes int64
+	)
+	after := query.After.Instance
+
+	for len(found) <= pageChanges && bytes <= pageBytes {
+		batch, err := s.Store.ChangedInstances(ctx, query.From, query.To, blocks, after, instancesPerQuery)
+		found = append(found, batch...)
+		if err != nil || len(batch) < instancesPerQuery {
+			return found, err
+		}
+
+		for _, instance := range batch {
+			bytes += instance.Bytes
+		}
+		after = batch[len(batch)-1].Position
+		for blocks[0].String() != after.Block {
+			blocks = blocks[1:]
+		}
+	}
+	return found, nil
 }
 
 func (p *diffPage) count() int { return len(p.outputs) + len(p.instances) }

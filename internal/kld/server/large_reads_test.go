@@ -110,8 +110,8 @@ func TestThePagesOfADiffListEachDifferenceOnce(t *testing.T) {
 func TestADiffReadsOnlyWhatDiffers(t *testing.T) {
 	f := newFixture(t, nil)
 	values := map[string]string{}
-	for key := range 500 {
-		values[fmt.Sprint("a ", key)] = strings.Repeat("x", 2000)
+	for key := range 2500 {
+		values[fmt.Sprint("a ", key)] = strings.Repeat("x", 1000)
 	}
 	f.expect(200, "POST", app, keyedState(t, 1, "provider.a", values))
 	values["a 7"] = "changed"
@@ -122,12 +122,15 @@ func TestADiffReadsOnlyWhatDiffers(t *testing.T) {
 	diff, _, err := f.repairs.Within(held.hold).Diff(t.Context(), query)
 	must.OK(t, err)
 	must.Equal(t, len(diff.Changes), 1)
-	must.Equal(t, held > 2000 && held < 200_000, true)
+	must.Equal(t, held > 1000 && held < 200_000, true)
 
 	// A provider is in no instance's row, but concerns them all.
 	f.expect(200, "POST", app, keyedState(t, 3, "provider.b", values))
-	changes := decode[api.Diff](f, f.expect(200, "GET", app+"/diff?from=2", "")).Changes
-	must.Equal(t, len(changes), 500)
+	var changes []api.Difference
+	for _, page := range allPages[api.Diff](f, app+"/diff?from=2") {
+		changes = append(changes, page.Changes...)
+	}
+	must.Equal(t, len(changes), 2500)
 	must.Equal(t, changes[499].Attributes[0].Path, "(resource provider)")
 }
 
