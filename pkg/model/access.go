@@ -19,7 +19,10 @@ const (
 	Admin   Role = "admin"
 )
 
-func (r Role) rank() int { return slices.Index([]Role{Outputs, View, Read, Write, Admin}, r) }
+// viewAndOutputs is what a caller holds who has been given both. It cannot be given as such.
+const viewAndOutputs Role = "view+outputs"
+
+func (r Role) rank() int { return slices.Index([]Role{Outputs, View, viewAndOutputs, Read, Write, Admin}, r) }
 
 // Includes reports whether r grants everything that other does.
 func (r Role) Includes(other Role) bool {
@@ -29,9 +32,20 @@ func (r Role) Includes(other Role) bool {
 	return other.rank() >= 0 && r.rank() >= other.rank()
 }
 
-// Check returns an error unless r is one of the roles.
+// With returns the role of a caller who holds both r and other.
+func (r Role) With(other Role) Role {
+	switch {
+	case other.rank() < 0 || r.Includes(other):
+		return r
+	case r.rank() < 0 || other.Includes(r):
+		return other
+	}
+	return viewAndOutputs
+}
+
+// Check returns an error unless r is a role that can be given.
 func (r Role) Check() error {
-	if r.rank() < 0 {
+	if r.rank() < 0 || r == viewAndOutputs {
 		return Errorf(Invalid, "invalid_role", "%.40q is not a role: use outputs, view, read, write or admin", r)
 	}
 	return nil

@@ -39,6 +39,23 @@ func TestEachRoleIncludesThoseBeforeIt(t *testing.T) {
 	}
 }
 
+func TestTwoRolesGrantWhatEitherDoes(t *testing.T) {
+	must.Equal(t, model.View.Includes(model.Outputs) || model.Outputs.Includes(model.View), false)
+	must.Equal(t, model.Read.Includes(model.Outputs), true)
+
+	both := model.View.With(model.Outputs)
+	must.Fail(t, both.Check(), "is not a role")
+
+	roles := []model.Role{"", "root", model.Outputs, model.View, model.Read, model.Write, model.Admin}
+	for _, first := range append(roles, both) {
+		for _, second := range roles {
+			for _, needed := range roles {
+				must.Equal(t, first.With(second).Includes(needed), first.Includes(needed) || second.Includes(needed))
+			}
+		}
+	}
+}
+
 func TestOnlyTheOperatorHasARoleEverywhere(t *testing.T) {
 	member := model.Caller{Kind: model.PersonalToken, Roles: map[string]model.Role{"dev": model.Write}}
 

@@ -78,11 +78,7 @@ func (t tokenRow) caller() model.Caller {
 	}
 
 	for i, environment := range t.Environments {
-		role := model.Role(t.Roles[i])
-		earlier, held := caller.Roles[environment]
-		if !held || role.Includes(earlier) {
-			caller.Roles[environment] = role
-		}
+		caller.Roles[environment] = caller.Roles[environment].With(model.Role(t.Roles[i]))
 	}
 	return caller
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"kld/internal/api"
@@ -43,12 +42,20 @@ func (s State) OutputsCommit(ctx context.Context) (commit string, err error) {
 
 // OpenOutputs shares the state's outputs with another environment.
 func (s State) OpenOutputs(ctx context.Context, recipient string) error {
-	return errorOf(change[none](ctx, s.Client, http.MethodPut, s.path("shares", url.PathEscape(recipient)), none{}))
+	return s.changeShare(ctx, http.MethodPut, recipient)
 }
 
 // CloseOutputs ends a share.
 func (s State) CloseOutputs(ctx context.Context, recipient string) error {
-	return errorOf(change[none](ctx, s.Client, http.MethodDelete, s.path("shares", url.PathEscape(recipient)), none{}))
+	return s.changeShare(ctx, http.MethodDelete, recipient)
+}
+
+func (s State) changeShare(ctx context.Context, method, recipient string) error {
+	// A state's name in its place would make another path, of which kld could say only that there is no such route.
+	if err := model.CheckName("environment", recipient); err != nil {
+		return err
+	}
+	return errorOf(change[none](ctx, s.Client, method, s.path("shares", recipient), none{}))
 }
 
 // Shares lists the shares of an environment's states.
