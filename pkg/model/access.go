@@ -22,7 +22,9 @@ const (
 // viewAndOutputs is what a caller holds who has been given both. It cannot be given as such.
 const viewAndOutputs Role = "view+outputs"
 
-func (r Role) rank() int { return slices.Index([]Role{Outputs, View, viewAndOutputs, Read, Write, Admin}, r) }
+func (r Role) rank() int {
+	return slices.Index([]Role{Outputs, View, viewAndOutputs, Read, Write, Admin}, r)
+}
 
 // Includes reports whether r grants everything that other does.
 func (r Role) Includes(other Role) bool {

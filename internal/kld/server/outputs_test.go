@@ -79,7 +79,8 @@ func TestOutputsCommitFollowsOnlyTheOutputs(t *testing.T) {
 
 		request := must.Get(http.NewRequest(http.MethodHead, f.url+app+"/outputs", nil))(t)
 		request.SetBasicAuth("test", operator)
-		response := must.Get(http.DefaultClient.Do(request))(t)
+		response, err := http.DefaultClient.Do(request)
+		must.OK(t, err)
 		must.OK(t, response.Body.Close())
 
 		commit := response.Header.Get(api.OutputsCommitHeader)
