@@ -134,7 +134,7 @@ func TestAPersonSignsIn(t *testing.T) {
 	ann.fails("kl token renew", "run `kl login` again")
 
 	ann.write("backend.tf", lab.Backend(tm.daemon.URL+lab.StatePath("app")))
-	ann.run("kl tofu init -input=false")
+	ann.run("kl tofu init -input=false; kl doctor")
 
 	// A token from the operator works as it does without a provider.
 	must.Hold(t, operator.said("kl token create --member ann@example.com"), "never expires")

@@ -106,7 +106,12 @@ func (s session) diagnose(ctx context.Context) (d diagnosis) {
 		d.add("content", content, nil)
 	}
 
-	if initialised {
+	switch {
+	case !initialised:
+	case caller.ShortLived && s.workspace.Backend.Password == "":
+		// A job or a sign-in is meant to do without one.
+		d.add("password", "none; `kl tofu init` hands init the short-lived token, and `kl token print` gives it to plain runs", nil)
+	default:
 		d.add("password", "plain runs get in", s.checkPassword(ctx))
 	}
 	return d

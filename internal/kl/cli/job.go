@@ -56,7 +56,7 @@ func exchangeIdentity(ctx context.Context, config client.Config, environment str
 		return api.NewToken{}, err
 	}
 
-	config.Remedy = "an admin can compare it with `kl trust list`"
+	config.Remedy = "compare it with `kl trust list`, or if the job outlasts it, keep an earlier `kl token print` in KL_TOKEN"
 	server, err := client.New(config)
 	if err != nil {
 		return api.NewToken{}, err

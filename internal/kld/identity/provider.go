@@ -149,10 +149,16 @@ func (p *Provider) client(ctx context.Context, redirectURI string) (*oauth2.Conf
 		}
 	}
 
+	// The library would first try a public client with an empty password, and some providers let that spend the code.
+	endpoint := oauth2.Endpoint{AuthURL: published.AuthURL, TokenURL: published.TokenURL}
+	if p.settings.ClientSecret == "" {
+		endpoint.AuthStyle = oauth2.AuthStyleInParams
+	}
+
 	return &oauth2.Config{
 		ClientID:     p.settings.ClientID,
 		ClientSecret: p.settings.ClientSecret,
-		Endpoint:     oauth2.Endpoint{AuthURL: published.AuthURL, TokenURL: published.TokenURL},
+		Endpoint:     endpoint,
 		RedirectURL:  redirectURI,
 		Scopes:       scopes,
 	}, nil
