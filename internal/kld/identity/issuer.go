@@ -190,6 +190,6 @@ func (i *issuer) unavailable(cause error) error {
 		Kind:    model.Unavailable,
 		Code:    api.CodeIssuerUnavailable,
 		Message: fmt.Sprintf("kld gets no usable answer from the issuer %s, and its log has the cause; try again shortly", i.url),
-		Cause:   fmt.Errorf("the issuer %s: %.500v", i.url, cause),
+		Cause:   fmt.Errorf("the issuer %s: %.500s", i.url, cause.Error()),
 	}
 }

@@ -120,10 +120,10 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 				":recovery", uuid.NewString(), ":member", "nobody", ":recipient", "nowhere").Replace(route.Path)
 
 			// A call may remove these, so each gets its own.
-			if strings.Contains(path, ":token") {
+			if strings.HasPrefix(route.Path, "/v1/tokens/:") {
 				path = strings.Replace(path, ":token", f.token(viewToken).ID, 1)
 			}
-			if strings.Contains(path, ":trust") {
+			if strings.HasPrefix(route.Path, "/v1/trusts/:") {
 				path = strings.Replace(path, ":trust", f.trust(issuer, "view", mainBranch), 1)
 			}
 			return f.send(secret, route.Method, path, cmp.Or(bodies[shortName(route)], viewToken))
