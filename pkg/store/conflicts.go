@@ -4,6 +4,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/google/uuid"
@@ -90,6 +91,13 @@ func (r rival) refusal(name string, exclusive bool) error {
 		use = "changed"
 	}
 
-	return model.Errorf(model.Locked, model.CodeReserved, "%s is being %s by the apply %s of %s (%s) since %s",
+	refusal := model.Errorf(model.Locked, model.CodeReserved, "%s is being %s by the apply %s of %s (%s) since %s",
 		name, use, r.ID, r.Actor, r.Who, r.Since.UTC().Format(time.RFC3339))
+
+	var err error
+	refusal.Holder, err = json.Marshal(lockDocument{ID: r.ID.String(), Operation: "kl apply", Info: refusal.Message, Who: r.Who, Created: r.Since})
+	if err != nil {
+		return err
+	}
+	return refusal
 }

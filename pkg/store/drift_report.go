@@ -53,7 +53,12 @@ func (s *Store) ReportDrift(ctx context.Context, stateID int64, report model.Dri
 		if err := markMended(ctx, tx, stateID, report.Mended); err != nil {
 			return err
 		}
-		return markFailed(ctx, tx, stateID, report.Failed)
+		if err := markFailed(ctx, tx, stateID, report.Failed); err != nil {
+			return err
+		}
+
+		_, err = tx.Exec(ctx, `SELECT pg_notify($2, environment || '/' || name) FROM kld.states WHERE id = $1`, stateID, activityChannel)
+		return err
 	})
 }
 

@@ -17,6 +17,8 @@ import (
 const (
 	// commitChannel is notified by every commit, with ENVIRONMENT/NAME as the payload.
 	commitChannel = "kld_commits"
+	// activityChannel has the same payload. Triggers notify it, and so does a report of drift.
+	activityChannel = "kld_activity"
 
 	// idleInterval is how long the listener may hear nothing before it checks its connection.
 	idleInterval = 5 * time.Second
@@ -33,6 +35,13 @@ type Subscriber interface {
 	Committed(model.StateName)
 	// Reconcile says that commits may have gone unheard.
 	Reconcile()
+}
+
+// Observer is a Subscriber that also hears of what happens between commits.
+type Observer interface {
+	Subscriber
+	// Active says that a state's lock, applies, waits, kept saves or drift have changed.
+	Active(model.StateName)
 }
 
 // Listen tells a subscriber of commits until ctx ends, and reconnects as needed.
@@ -98,8 +107,14 @@ func listen(ctx context.Context, config *pgx.ConnConfig, subscriber Subscriber) 
 	}
 	defer func() { _ = within(ctx, time.Second, conn.Close) }()
 
+	statements := `LISTEN ` + commitChannel
+	observer, observes := subscriber.(Observer)
+	if observes {
+		statements += `; LISTEN ` + activityChannel
+	}
+
 	err = within(ctx, quickTimeout, func(ctx context.Context) error {
-		_, err := conn.Exec(ctx, `LISTEN `+commitChannel)
+		_, err := conn.Exec(ctx, statements)
 		return err
 	})
 	if err != nil {
@@ -114,7 +129,13 @@ func listen(ctx context.Context, config *pgx.ConnConfig, subscriber Subscriber) 
 			return err
 		}
 		environment, name, _ := strings.Cut(notification.Payload, "/")
-		subscriber.Committed(model.StateName{Environment: environment, Name: name})
+		state := model.StateName{Environment: environment, Name: name}
+
+		if notification.Channel == activityChannel {
+			observer.Active(state)
+		} else {
+			subscriber.Committed(state)
+		}
 		return nil
 	}
 	for {
