@@ -489,6 +489,130 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Repair"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/overview:
+    get:
+      summary: The states that the caller may view, with what is going on in each
+      x-least-caller: any token
+      parameters:
+        - {name: name, in: query, schema: {type: string}, description: "A part of ENVIRONMENT/NAME"}
+        - {name: only, in: query, schema: {type: string}, description: "applying, locked, drifted, kept or deleted"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/search:
+    get:
+      summary: Find instances in all states, by address or by id
+      x-least-caller: any token
+      parameters:
+        - {name: q, in: query, schema: {type: string}, description: "Words of an address, or a whole id"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Search"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/search:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Find instances by words of their addresses
+      x-least-caller: view
+      parameters:
+        - {name: q, in: query, schema: {type: string}, description: "Words of an address"}
+        - {name: module, in: query, schema: {type: string}, description: "A module instance, and those below it"}
+        - {name: type, in: query, schema: {type: string}, description: "A type that the module itself declares"}
+        - {name: block, in: query, schema: {type: string}, description: "A block, in all instances of its module"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Search"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/contents:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: What a module instance holds, by module and type
+      x-least-caller: view
+      parameters:
+        - {name: module, in: query, schema: {type: string}, description: "By default the root"}
+        - {name: order, in: query, schema: {type: string}, description: "change or drift; by default the largest come first"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Contents"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/neighbours:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: A small graph of the dependencies and dependents of an address
+      x-least-caller: view
+      parameters:
+        - {name: address, in: query, required: true, schema: {type: string}, description: "A module, a resource or an instance"}
+        - {name: side, in: query, schema: {type: string}, description: "dependency or dependent, to which within and skip apply"}
+        - {name: within, in: query, schema: {type: string}, description: "A module to unfold"}
+        - {name: skip, in: query, schema: {type: integer}, description: "As a node has given it"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Neighbours"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/output-values:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List the root outputs, value by value
+      x-least-caller: view
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/OutputValues"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/drift/findings:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: List findings, without counting the coverage
+      x-least-caller: view
+      parameters:
+        - {name: address, in: query, schema: {type: string}, description: "Only the finding of this instance"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/drift/coverage:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: How well the checks cover the state, as last counted
+      x-least-caller: view
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/CountedCoverage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/waits:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    get:
+      summary: Who keeps asking for the lock or for reservations
+      x-least-caller: view
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Waits"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/applies/{apply}:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}, {$ref: "#/components/parameters/apply"}]
+    get:
+      summary: An apply with its reservations
+      x-least-caller: view
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ReservedApply"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/states/{environment}/{state}/reveal:
+    parameters: [{$ref: "#/components/parameters/environment"}, {$ref: "#/components/parameters/state"}]
+    post:
+      summary: Read one value, and audit that
+      x-least-caller: read
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RevealRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Revealed"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/whoami:
     get:
       summary: The caller and its roles
@@ -752,6 +876,144 @@ components:
         version: {type: integer}
         serial: {type: integer}
         lineage: {type: string}
+    Overview:
+      type: object
+      properties:
+        totals: {$ref: "#/components/schemas/Totals"}
+        states: {type: array, items: {$ref: "#/components/schemas/StateSummary"}}
+        next: {type: string}
+    Totals:
+      type: object
+      properties:
+        states: {type: integer}
+        instances: {type: integer}
+        locked: {type: integer}
+        running_applies: {type: integer}
+        kept_saves: {type: integer}
+        drifted: {type: integer}
+    StateSummary:
+      allOf:
+        - {$ref: "#/components/schemas/State"}
+        - type: object
+          properties:
+            locked: {type: boolean}
+            running_applies: {type: integer}
+            kept_saves: {type: integer}
+            drifted: {type: integer}
+    Search:
+      type: object
+      properties:
+        owners: {type: array, items: {$ref: "#/components/schemas/Match"}}
+        more_owners: {type: boolean}
+        ids_not_searched: {type: array, items: {type: string}}
+        matches: {type: array, items: {$ref: "#/components/schemas/Match"}}
+        skipped: {type: array, items: {$ref: "#/components/schemas/StateName"}}
+        next: {type: string}
+    Match:
+      type: object
+      properties:
+        state: {$ref: "#/components/schemas/StateName"}
+        address: {type: string}
+        since_version: {type: integer}
+        tainted: {type: boolean}
+    StateName:
+      type: object
+      properties:
+        environment: {type: string}
+        name: {type: string}
+    Contents:
+      type: object
+      properties:
+        version: {type: integer}
+        instances: {type: integer}
+        total: {type: integer}
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        next: {type: string}
+    Group:
+      type: object
+      properties:
+        module: {type: string}
+        type: {type: string}
+        instances: {type: integer}
+        drifted: {type: integer}
+        since_version: {type: integer}
+        changed_at: {type: string, format: date-time}
+    Neighbours:
+      type: object
+      properties:
+        version: {type: integer}
+        dependencies: {type: integer}
+        dependents: {type: integer}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        edges: {type: array, items: {$ref: "#/components/schemas/Edge"}}
+    Node:
+      type: object
+      properties:
+        address: {type: string}
+        skip: {type: integer}
+        why: {type: string}
+        blocks: {type: integer}
+    Edge:
+      type: object
+      properties:
+        from: {type: integer}
+        to: {type: integer}
+    OutputValues:
+      type: object
+      properties:
+        version: {type: integer}
+        outputs: {type: array, items: {$ref: "#/components/schemas/OutputValue"}}
+        next: {type: string}
+    OutputValue:
+      type: object
+      properties:
+        name: {type: string}
+        values: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
+    Findings:
+      type: object
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        next: {type: string}
+    CountedCoverage:
+      type: object
+      properties:
+        instances: {type: integer}
+        unchecked: {type: integer}
+        oldest_check: {type: string, format: date-time, nullable: true}
+        oldest_check_age: {type: number}
+        counted_at: {type: string, format: date-time}
+    Waits:
+      type: object
+      properties:
+        waits: {type: array, items: {$ref: "#/components/schemas/Wait"}}
+        more: {type: boolean}
+    Wait:
+      type: object
+      properties:
+        id: {type: string}
+        holder: {type: string}
+        actor: {type: string}
+        who: {type: string}
+        reason: {type: string}
+        since: {type: string, format: date-time}
+    ReservedApply:
+      allOf:
+        - {$ref: "#/components/schemas/Apply"}
+        - type: object
+          properties:
+            writes: {type: array, items: {type: string}}
+            reads: {type: array, items: {type: string}}
+    RevealRequest:
+      type: object
+      properties:
+        address: {type: string}
+        path: {type: string}
+        at: {type: string}
+    Revealed:
+      type: object
+      properties:
+        version: {type: integer}
+        values: {type: array, items: {$ref: "#/components/schemas/AttributeChange"}}
     Lock:
       type: object
       properties:

@@ -88,10 +88,11 @@ func serve(ctx context.Context, o serveOptions) error {
 		handler.UseProvider(identity.NewProvider(db, *provider))
 	}
 	web := o.httpServer(handler, tlsConfig)
+	web.RegisterOnShutdown(handler.Close)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return db.Listen(ctx, o.notifyURL, cache)
+		return db.Listen(ctx, o.notifyURL, handler.Observer())
 	})
 	group.Go(func() error {
 		cache.Run(ctx)

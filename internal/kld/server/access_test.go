@@ -26,12 +26,13 @@ import (
 // leastCaller says, apart from the routes' own rules, who is the least that each route admits.
 var leastCaller = map[string]string{
 	"anyone":    "GET /healthz, HEAD /healthz, GET /readyz, HEAD /readyz, GET /metrics, POST /v1/tokens/exchange, POST /v1/sign-in/start, POST /v1/sign-in/finish",
-	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/trusts, GET /v1/links",
+	"elsewhere": "GET /v1/whoami, GET /v1/environments, GET /v1/tokens, GET /v1/trusts, GET /v1/links, GET /v1/overview, GET /v1/search",
 	"outputs":   "GET S/outputs, HEAD S/outputs",
 	"view": "GET S/status, GET S/size, GET S/versions, POST S/closure, GET S/applies, GET S/resources, GET S/resource, GET S/history, GET S/blame, GET S/diff, " +
-		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/readers",
+		"GET E/states, GET E/resources, POST S/presence, GET S/drift, GET S/search, GET S/contents, GET S/neighbours, GET S/output-values, " +
+		"GET S/drift/findings, GET S/drift/coverage, GET S/waits, GET S/applies/:apply, GET S/readers",
 	"read": "GET S, GET S/versions/:version, POST S/slice, POST S/survey, POST S/plans, POST S/precedents, POST S/record/compare, GET S/recoveries/:recovery, " +
-		"POST S/drift, GET S/drift/queue, POST S/drift/claims",
+		"POST S/drift, GET S/drift/queue, POST S/drift/claims, POST S/reveal",
 	"write": "POST S, PUT S, LOCK S, UNLOCK S, POST S/lock, DELETE S/lock, POST S/origins, PUT S/record, PUT S/uses, POST S/applies, POST S/applies/:apply/heartbeat, " +
 		"POST S/applies/:apply/finish, GET S/applies/:apply/state, POST S/applies/:apply/state, PUT S/applies/:apply/state, POST S/applies/:apply/lock, " +
 		"DELETE S/applies/:apply/lock, POST S/rollback, POST S/remove, POST S/rename, POST S/move, POST S/recoveries, DELETE S/recoveries/:recovery, POST S/recoveries/:recovery/merge",
@@ -48,6 +49,15 @@ var ranks = []string{"anyone", "elsewhere", "outputs", "view", "read", "write", 
 // admits reports whether a route admits a caller, given their ranks. View is the one rank that lacks what the one before has.
 func admits(least, rank int) bool {
 	return rank >= least && (ranks[least] != "outputs" || ranks[rank] != "view")
+}
+
+// apiRoutes leaves out the routes of the console, which take a cookie and are tested in console_test.go.
+func (f fixture) apiRoutes() []gin.RouteInfo {
+	return slices.DeleteFunc(f.engine.Routes(), isConsoleRoute)
+}
+
+func isConsoleRoute(route gin.RouteInfo) bool {
+	return route.Path == "/" || strings.HasPrefix(route.Path, "/ui")
 }
 
 func shortName(route gin.RouteInfo) string {
@@ -114,7 +124,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/tokens/exchange": string(labtest.JSON(api.Exchange{JWT: issuer.Sign(claims{"sub": "default-view"}), Environment: "default"})),
 	}
 
-	for _, route := range f.engine.Routes() {
+	for _, route := range f.apiRoutes() {
 		call := func(secret, state string) (int, string) {
 			path := strings.NewReplacer(":environment", "default", ":state", state, ":apply", apply, ":version", "1",
 				":recovery", uuid.NewString(), ":member", "nobody", ":recipient", "nowhere").Replace(route.Path)
@@ -170,7 +180,7 @@ func TestOpenAPIListsEveryRoute(t *testing.T) {
 			documented = append(documented, strings.ToUpper(strings.TrimPrefix(name, "x-"))+" "+path+" write")
 		}
 	}
-	for _, route := range newFixture(t, nil).engine.Routes() {
+	for _, route := range newFixture(t, nil).apiRoutes() {
 		served = append(served, route.Method+" "+route.Path+" "+strings.Replace(ranks[rankOf(t, route)], "elsewhere", "any token", 1))
 	}
 	must.Equal(t, slices.Sorted(slices.Values(documented)), slices.Sorted(slices.Values(served)))
@@ -185,11 +195,15 @@ func TestViewLearnsNoValue(t *testing.T) {
 		f.expect(200, "POST", app, text)
 	}
 	viewer := f.token(`{"kind":"automation","environment":"default","role":"view"}`).Secret
-	for _, route := range f.engine.Routes() {
-		path := strings.NewReplacer(":environment", "default", ":state", "app", ":version", "1").Replace(route.Path)
-		if path += "?address=terraform_data.db"; strings.HasSuffix(route.Path, "/diff") {
-			path += "&from=1"
-		}
+	apply, _ := f.beginApply(operator)
+
+	// These refuse a parameter that they do not know, or need another.
+	queries := map[string]string{
+		"GET S/diff": "from=1", "GET S/search": "q=db", "GET /v1/search": "q=db", "GET S/contents": "order=change", "GET /v1/overview": "name=app",
+	}
+	for _, route := range f.apiRoutes() {
+		path := strings.NewReplacer(":environment", "default", ":state", "app", ":version", "1", ":apply", apply).Replace(route.Path)
+		path += "?" + cmp.Or(queries[shortName(route)], "address=terraform_data.db")
 		status, reply := f.send(viewer, route.Method, path, `{"addresses":["terraform_data.db"],"to":1}`)
 
 		// The routes that give tokens out need no token, and other bodies.

@@ -167,7 +167,9 @@ func TestEveryLargeReadWaitsForTheBudgetAndIsThenRefused(t *testing.T) {
 
 func TestASaveInMidApplyIsTakenPastTheLimitsAndTheNextApplyIsRefused(t *testing.T) {
 	f := newFixture(t, func(l *Limits) { l.Body, l.Objects = 1<<20, 150 })
-	lock := func(id, operation string) string { return fmt.Sprintf(`{"ID":%q,"Operation":%q,"Who":"test"}`, id, operation) }
+	lock := func(id, operation string) string {
+		return fmt.Sprintf(`{"ID":%q,"Operation":%q,"Who":"test"}`, id, operation)
+	}
 
 	f.expect(413, "POST", app, bulky(1, 2))
 	f.expect(413, "POST", app+"?ID=never-held", bulky(1, 2))

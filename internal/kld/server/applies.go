@@ -29,6 +29,7 @@ func (s *Server) beginApply(r *request) error {
 		Lease:      s.limits.Lease,
 	}
 	if err := s.store.BeginApply(r.ctx, r.state, start); err != nil {
+		s.noteRefusal(r, begin.ID.String(), begin.Who, err)
 		return err
 	}
 

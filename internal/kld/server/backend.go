@@ -146,6 +146,7 @@ func (s *Server) lock(r *request) error {
 	}
 
 	err = s.store.Lock(r.ctx, r.state, lock.ID, lock.document, r.caller.Actor)
+	s.noteRefusal(r, lock.ID, lock.Who, err)
 	return s.answerLock(r, err)
 }
 

@@ -118,7 +118,7 @@ func TestShareOpensOnlyTheOutputsOfOneState(t *testing.T) {
 	}
 
 	names := strings.NewReplacer(":environment", "default", ":state", "app", ":recipient", "other")
-	for _, route := range f.engine.Routes() {
+	for _, route := range f.apiRoutes() {
 		if strings.Contains(route.Path, ":environment") {
 			admitted := f.statusOf(devAdmin, route.Method, names.Replace(route.Path)) != 403
 			must.Equal(t, admitted, strings.HasSuffix(route.Path, "/outputs"))

@@ -56,6 +56,11 @@ func (s *Server) fail(c *gin.Context, err error) {
 		s.metrics.Refusals.WithLabelValues(c.FullPath()).Inc()
 	}
 
+	if isForConsole(c) {
+		s.refusePage(c, known)
+		return
+	}
+
 	switch known.Kind {
 	case model.Unauthenticated:
 		c.Header("WWW-Authenticate", `Bearer realm="kld"`)

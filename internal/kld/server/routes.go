@@ -15,7 +15,7 @@ type route struct {
 	serve  func(*request) error
 }
 
-// routes is the whole API. docs/openapi.yaml must list the same.
+// routes is the whole API, and console.go has those of the console. docs/openapi.yaml must list the same.
 func (s *Server) routes() []route {
 	const (
 		get    = http.MethodGet
@@ -95,6 +95,19 @@ func (s *Server) routes() []route {
 		{get, recovery, access.Read, query, s.getKeptSave},
 		{remove, recovery, access.Write, change, s.dismissKeptSave},
 		{post, recovery + "/merge", access.Write, change.with(addresses), s.mergeKeptSave},
+
+		// Finding one's way, as the console does.
+		{get, "/v1/overview", access.SignedIn, scan, s.overview},
+		{get, "/v1/search", access.SignedIn, scan, s.searchAll},
+		{get, state + "/search", access.View, scan, s.searchState},
+		{get, state + "/contents", access.View, scan, s.contents},
+		{get, state + "/neighbours", access.View, scan, s.neighbours},
+		{get, state + "/output-values", access.View, scan, s.listOutputValues},
+		{get, state + "/drift/findings", access.View, query, s.listFindings},
+		{get, state + "/drift/coverage", access.View, scan, s.coverage},
+		{get, state + "/waits", access.View, query, s.listWaits},
+		{get, apply, access.View, query, s.getApply},
+		{post, state + "/reveal", access.Read, query, s.reveal},
 
 		// States that read one another.
 		{get, state + "/outputs", access.Outputs, query, s.getOutputs},

@@ -17,6 +17,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 
 	"kld/internal/kld/access"
 	"kld/internal/kld/admission"
+	"kld/internal/kld/console"
 	"kld/internal/kld/identity"
 	"kld/internal/kld/metrics"
 	"kld/internal/kld/repair"
@@ -99,6 +101,9 @@ type Server struct {
 	// provider is nil unless people can sign in.
 	provider *identity.Provider
 
+	console  *console.Console
+	browsing *browsing
+
 	rules  map[routeKey]access.Rule
 	engine *gin.Engine
 }
@@ -139,11 +144,14 @@ func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTok
 		Failures: limits.FailedLogins,
 	})
 
+	s.console = &console.Console{API: s, Sessions: db}
+	s.browsing = newBrowsing(db)
+
 	// The binaries follow a redirect with GET, and would take its 200 for a lock or a write.
 	s.engine.RedirectTrailingSlash = false
 
 	s.engine.Use(s.observe, s.guard)
-	for _, route := range s.routes() {
+	for _, route := range slices.Concat(s.routes(), s.consoleRoutes()) {
 		s.rules[routeKey{method: route.method, path: route.path}] = route.rule
 		instruments.Refusals.WithLabelValues(route.path) // so that Prometheus sees the first one as an increase
 		s.engine.Handle(route.method, route.path, s.handle(route))
@@ -193,7 +201,7 @@ func (s *Server) guard(c *gin.Context) {
 		return
 	}
 
-	caller, err := s.auth.Authenticate(c.Request, peerAddress(c))
+	caller, err := s.authenticate(c)
 	if err != nil {
 		s.fail(c, err)
 		return
@@ -280,7 +288,7 @@ func checkPathNames(params gin.Params) error {
 
 func noRoute(path string) error {
 	// To the binaries a 404 would mean an empty state, and so a plan to create everything.
-	if strings.Contains(strings.ToLower(path), "state") {
+	if strings.Contains(strings.ToLower(path), "state") && !strings.HasPrefix(path, console.Root) {
 		return model.Errorf(model.Invalid, model.CodeNoRoute,
 			"no such route; a state's address is /v1/states/ENVIRONMENT/NAME, without a slash at its end")
 	}
