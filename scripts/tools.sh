@@ -110,6 +110,7 @@ test)
 	has promtool || unpack_promtool || system_install promtool - prometheus || fail "Install promtool, which comes with Prometheus."
 	has terragrunt || conda_install terragrunt || system_install - - terragrunt || fail "Install Terragrunt 1.0 or later."
 	has actionlint || conda_install actionlint || system_install - - actionlint || fail "Install actionlint."
+	has chromium || system_install chromium chromium - || fail "Install Chromium, and put it on the PATH as chromium."
 	has pgbouncer || system_install pgbouncer pgbouncer pgbouncer || fail "Install PgBouncer."
 	;;
 aws)
