@@ -2,7 +2,7 @@ export KLD_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kld-tools
 VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 2m
 
-.PHONY: build demo test test-short test-long fuzz lint bench bench-aws dist clean
+.PHONY: build demo console test test-short test-long fuzz lint bench bench-aws dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -10,6 +10,10 @@ build:
 demo:
 	@scripts/tools.sh demo
 	@go run ./demo
+
+console:
+	@scripts/tools.sh demo
+	@go run ./demo -console
 
 # -count 1, because Go cannot see that the end-to-end tests build and run the programs.
 test:

@@ -19,6 +19,7 @@ var phases = []phase{
 	{name: "graph", run: (*subject).measureGraph},
 	{name: "requests", run: (*subject).measureRequests},
 	{name: "load", run: (*subject).measureLoad},
+	{name: "console", run: (*subject).measureConsole},
 	{name: "plans", run: (*subject).measurePlans},
 }
 

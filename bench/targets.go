@@ -17,6 +17,7 @@ func (r *results) judge() []verdict {
 	j.requests()
 	j.wholeStates()
 	j.scaling()
+	j.console()
 
 	j.barePlans()
 	j.bystanders()

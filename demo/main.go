@@ -1,4 +1,5 @@
-// Command demo shows `kl plan` beside `plan -target` on a generated estate. `make demo` runs it.
+// Command demo shows `kl plan` beside `plan -target` on a generated estate. `make demo` runs it,
+// and `make console` serves the same estate for a look at the web console.
 package main
 
 import (
@@ -21,10 +22,11 @@ import (
 
 func main() {
 	instances := flag.Int("instances", 10_000, "size of the estate")
+	console := flag.Bool("console", false, "keep kld running for its console, instead of comparing plans")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, ui.System(), estate.Light.Of(*instances))
+	err := run(ctx, ui.System(), estate.Light.Of(*instances), *console)
 	stop()
 
 	if err != nil {
@@ -41,7 +43,7 @@ type demo struct {
 	stateSize int64
 }
 
-func run(ctx context.Context, out ui.Streams, e estate.Estate) error {
+func run(ctx context.Context, out ui.Streams, e estate.Estate, console bool) error {
 	l, err := lab.New()
 	if err != nil {
 		return err
@@ -49,7 +51,9 @@ func run(ctx context.Context, out ui.Streams, e estate.Estate) error {
 	defer l.Close()
 
 	out.Printf("Building kld and kl, and starting kld on its private PostgreSQL...")
-	daemon, err := l.StartDaemon("")
+
+	// Nobody renews the lease of the apply that the console shows as running.
+	daemon, err := l.StartDaemon("", "--lease", "24h")
 	if err != nil {
 		return err
 	}
@@ -68,7 +72,15 @@ func run(ctx context.Context, out ui.Streams, e estate.Estate) error {
 	if err := edit.Write(d.workspace); err != nil {
 		return err
 	}
-	return d.comparePlans(ctx, "module."+estate.Service(service))
+	if console {
+		return d.serveConsole(ctx, daemon)
+	}
+
+	if err := d.comparePlans(ctx, "module."+estate.Service(service)); err != nil {
+		return err
+	}
+	out.Printf("\nTo see this estate in the web console, run `make console` and open the address that it prints.")
+	return nil
 }
 
 // load stores the estate's state, installs its configuration, and writes the record that a bare plan compares with.
