@@ -52,6 +52,9 @@ func (c *Cache) Get(ctx context.Context, head model.Snapshot) (*Catalog, error) 
 	return loaded.(*Catalog), nil
 }
 
+// Knows reports whether the cache holds some version of a state.
+func (c *Cache) Knows(stateID int64) bool { return c.last(stateID).head.Number > 0 }
+
 // last returns an empty catalog if there is none for the state.
 func (c *Cache) last(stateID int64) *Catalog {
 	c.mu.Lock()

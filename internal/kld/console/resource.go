@@ -94,12 +94,15 @@ func Resource(v *Visit) error {
 	return v.render("resource", page)
 }
 
+// providerText turns provider["host/namespace/type"].alias into host/namespace/type.alias.
+var providerText = strings.NewReplacer(`provider["`, "", `"]`, "")
+
 func (v *Visit) describeInstance(page *resourcePage, version int64) error {
 	resource, err := get[api.Resource](v, v.stateAPI("resource", "address", page.Heading.Address, "at", version))
 	if err != nil {
 		return err
 	}
-	page.Provider = resource.Provider
+	page.Provider = providerText.Replace(resource.Provider)
 	page.Files = resource.Files
 	page.Tainted = gjson.GetBytes(resource.Instance, "status").Str == "tainted"
 	page.Deposed = int64(len(resource.Deposed))

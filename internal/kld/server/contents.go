@@ -39,7 +39,7 @@ func (s *Server) contents(r *request) error {
 	if err != nil {
 		return err
 	}
-	instances, err := s.browsing.catalogs.Get(r.ctx, head)
+	instances, err := r.catalogOf(head)
 	if err != nil {
 		return err
 	}

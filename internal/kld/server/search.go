@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,18 @@ type searchCursor struct {
 
 func cursorOfHit(hit catalog.Hit) searchCursor {
 	return searchCursor{State: hit.State, Position: hit.Position}
+}
+
+// catalogOf declares the work of reading all addresses, unless the daemon has them from an earlier version.
+func (r *request) catalogOf(head model.Snapshot) (*catalog.Catalog, error) {
+	catalogs := r.server.browsing.catalogs
+
+	if !catalogs.Knows(head.StateID) {
+		if err := r.holdToStream(head); err != nil {
+			return nil, err
+		}
+	}
+	return catalogs.Get(r.ctx, head)
 }
 
 func (r *request) searchText() (string, error) {
@@ -125,7 +138,7 @@ func (s *Server) searchHeads(r *request, heads []model.Snapshot, query catalog.Q
 				start = after.Position
 			}
 
-			instances, err := s.browsing.catalogs.Get(r.ctx, head)
+			instances, err := r.catalogOf(head)
 			if err != nil {
 				return nil, err
 			}
@@ -170,5 +183,7 @@ func (s *Server) addOwners(r *request, body *api.Search, id string) error {
 	for _, owner := range owners[:min(len(owners), maxOwners)] {
 		body.Owners = append(body.Owners, api.Match{State: owner.State, Address: owner.Address, Since: owner.Since})
 	}
+
+	slices.SortFunc(body.Owners, func(a, b api.Match) int { return cmp.Or(compareStates(a.State, b.State), a.Address.Compare(b.Address)) })
 	return nil
 }
