@@ -1,6 +1,8 @@
 package addr_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/hcl/v2"
@@ -36,6 +38,14 @@ func TestBadTargets(t *testing.T) {
 			t.Errorf("%q parsed as %s", text, got)
 		}
 	}
+}
+
+func TestTheDeepestAddressOfAStateParsesButNoneMuchDeeper(t *testing.T) {
+	deepest := strings.Repeat("module.a[0].", 111) + "a.b"
+	must.Equal(t, must.Get(addr.ParseTarget(deepest))(t).String(), deepest)
+
+	_, err := addr.ParseTarget(strings.Repeat("module.a.", 300_000) + "a.b")
+	must.Hold(t, fmt.Sprint(err), "more than 500 parts")
 }
 
 func TestMatches(t *testing.T) {

@@ -14,6 +14,10 @@ type step struct {
 	key  Key
 }
 
+// maxSteps is above what fits the longest address that a state can hold. Work on a module path often
+// goes through all its prefixes, and so takes the square of its depth.
+const maxSteps = 500
+
 func invalid(text, problem string) error {
 	return fmt.Errorf("invalid address %.200q: %s", text, problem)
 }
@@ -35,6 +39,10 @@ func scan(text string, steps []step) ([]step, error) {
 			if !ok {
 				return nil, invalid(text, `a key is a whole number or a quoted string, as in [0] or ["eu"]; a shell needs single quotes around the address`)
 			}
+		}
+
+		if len(steps) == maxSteps {
+			return nil, invalid(text, fmt.Sprintf("it has more than %d parts", maxSteps))
 		}
 		steps = append(steps, next)
 
@@ -106,12 +114,27 @@ func unquote(s string) (text, rest string, ok bool) {
 
 // takeModules consumes the leading "module.NAME" pairs of steps.
 func takeModules(steps []step) (ModuleInstance, []step) {
-	var module ModuleInstance
-	for len(steps) >= 2 && steps[0] == (step{name: "module"}) {
-		module = module.Child(steps[1].name, steps[1].key)
-		steps = steps[2:]
+	taken := 0
+	keyed := false
+	for taken+1 < len(steps) && steps[taken] == (step{name: "module"}) {
+		keyed = keyed || steps[taken+1].key.kind != NoKey
+		taken += 2
 	}
-	return module, steps
+
+	path := joinSteps(steps[:taken], func(s step) string { return s.name })
+	module := ModuleInstance{text: path, module: Module{path}}
+	if keyed {
+		module.text = joinSteps(steps[:taken], func(s step) string { return s.name + s.key.String() })
+	}
+	return module, steps[taken:]
+}
+
+func joinSteps(steps []step, textOf func(step) string) string {
+	parts := make([]string, 0, 8)
+	for _, s := range steps {
+		parts = append(parts, textOf(s))
+	}
+	return strings.Join(parts, ".")
 }
 
 // join puts a dot between two parts of an address, of which either may be empty.
