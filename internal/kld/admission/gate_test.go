@@ -129,6 +129,26 @@ func TestASaveHasAPlaceInReserve(t *testing.T) {
 	})
 }
 
+func TestASaveDoesNotWaitForAllTheReadsOfItsCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newTestGate()
+		running := ask(t, g.NewTicket(on("a", "1", "x")), budget)
+		next := ask(t, g.NewTicket(on("a", "1", "x")), budget)
+		for range 10 {
+			ask(t, g.NewTicket(on("a", "1", "x")), budget)
+		}
+
+		request := on("a", "1", "x")
+		request.Save = true
+		save := ask(t, g.NewTicket(request), budget)
+
+		running.Leave()
+		must.OK(t, <-next.answer)
+		next.Leave()
+		must.Equal(t, save.answered(), true)
+	})
+}
+
 func TestOneLargeChangeToAStateRunsAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newTestGate()

@@ -73,6 +73,8 @@ type group struct {
 type groupKey struct {
 	level int
 	party Party
+	// changes and save part a caller's requests, so that its writes need not wait for all its reads, nor its saves for either.
+	changes, save bool
 }
 
 // queue is one lane's places and those who wait for them. The gate's mutex guards it.
@@ -87,14 +89,13 @@ type queue struct {
 
 // join makes a ticket a member of its groups, and one of those who wait.
 func (q *queue) join(t *Ticket) {
-	parties := [levels]Party{
-		byEnvironment: {Environment: t.Party.Environment},
-		byState:       {Environment: t.Party.Environment, State: t.Party.State},
-		byCaller:      t.Party,
+	keys := [levels]groupKey{
+		{level: byEnvironment, party: Party{Environment: t.Party.Environment}},
+		{level: byState, party: Party{Environment: t.Party.Environment, State: t.Party.State}},
+		{level: byCaller, party: t.Party, changes: t.Changes, save: t.Save},
 	}
 
-	for level, party := range parties {
-		key := groupKey{level: level, party: party}
+	for level, key := range keys {
 		if q.groups[key] == nil {
 			q.clock++
 			q.groups[key] = &group{key: key, servedAt: q.clock}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 )
 
@@ -16,6 +17,8 @@ const (
 	uncounted = 16 << 10
 	// Beyond spillAfter unread bytes, a spool keeps the rest in a file.
 	spillAfter = 4 << 20
+	// Encrypting makes a copy, so a large write goes to the file in pieces.
+	encryptedAtOnce = 256 << 10
 )
 
 // Spool is a pipe whose writer never waits for its reader. It lies between a handler and its client,
@@ -86,8 +89,10 @@ func (s *Spool) keep(data []byte) error {
 	if !s.reserve(onDisk, s.taken[onDisk]+int64(len(data))) {
 		return errNoRoom(nil)
 	}
-	if _, err := s.file.writer.Write(data); err != nil {
-		return errNoRoom(err)
+	for chunk := range slices.Chunk(data, encryptedAtOnce) {
+		if _, err := s.file.writer.Write(chunk); err != nil {
+			return errNoRoom(err)
+		}
 	}
 	return nil
 }
