@@ -28,6 +28,9 @@ type Query struct {
 	Exclude []addr.Block
 	// Depth limits the number of edges followed. Zero means no limit.
 	Depth int
+	// Stop, if set, is asked between starting points, each of which may take a search through a whole module.
+	// Once it returns true the closure is given up, and the Result says so.
+	Stop func() bool
 }
 
 // Member is one block of a closure.
@@ -46,6 +49,8 @@ type Result struct {
 	Members []Member
 	// Missing are the starting points that match no resource.
 	Missing []addr.Target
+	// Stopped is set if the query's Stop has ended the walk. The result then holds nothing else.
+	Stopped bool
 }
 
 // visit is a member in the making.
@@ -88,7 +93,11 @@ func (g *Graph) Closure(q Query) (result Result) {
 	s.reset(g.size())
 
 	w := walk{g: g, s: s, listStamp: s.stamp}
-	for _, target := range q.From {
+	for i, target := range q.From {
+		if i > 0 && q.Stop != nil && q.Stop() {
+			return Result{Stopped: true}
+		}
+
 		name, _ := vertexFor(target)
 		v, ok := g.lookup(name)
 		if !ok || !w.start(v, target) {

@@ -23,6 +23,8 @@ type Limits struct {
 	// Buffering, if set, is told how much of a single value has been read so far, and may refuse it.
 	// A value must be whole in memory, and takes up to six times its size while it is parsed.
 	Buffering func(bytes int64) error
+	// Counting, if set, is told now and then how many Objects have been read so far, and may refuse more.
+	Counting func(objects int) error
 }
 
 // Widest accepts whatever any server can be set to accept.
@@ -37,6 +39,9 @@ const (
 	maxDeposed = 64
 	// maxMembers bounds the fields of the top level, and of each resource.
 	maxMembers = 1000
+
+	// countEvery is the number of objects between two calls of Limits.Counting.
+	countEvery = 1000
 
 	// Values up to maxSharedValue share blocks of memory, which grow up to maxArena.
 	maxSharedValue = 64 << 10
@@ -211,9 +216,8 @@ func (r *reader) readContainer(name, empty string, read func() error) ([]byte, e
 	}
 
 	for r.dec.PeekKind() != jsontext.Kind(empty[1]) {
-		r.objects++
-		if r.objects > r.limits.Objects {
-			return nil, fmt.Errorf("%w: the state holds more than %d objects", ErrLimit, r.limits.Objects)
+		if err := r.countObject(); err != nil {
+			return nil, err
 		}
 		if err := read(); err != nil {
 			return nil, err
@@ -222,6 +226,18 @@ func (r *reader) readContainer(name, empty string, read func() error) ([]byte, e
 
 	_, err = r.dec.ReadToken()
 	return []byte(empty), err
+}
+
+func (r *reader) countObject() error {
+	r.objects++
+	if r.objects > r.limits.Objects {
+		return fmt.Errorf("%w: the state holds more than %d objects", ErrLimit, r.limits.Objects)
+	}
+
+	if r.limits.Counting == nil || r.objects%countEvery != 0 {
+		return nil
+	}
+	return r.limits.Counting(r.objects)
 }
 
 // readValue returns the next value, compacted. It is valid until the next call.

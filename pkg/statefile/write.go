@@ -54,7 +54,13 @@ func (f *filling) finish(out *bufio.Writer) {
 func NewWriter(w io.Writer, header Header, outputs, checks []Entry) *Writer {
 	top := header.JSON
 	if len(outputs) > 0 {
-		object := []byte{'{'}
+		// Outputs can be large, and an object that grew step by step would leave several copies behind.
+		room := len("{}")
+		for _, output := range outputs {
+			room += len(output.Name) + len(output.Body) + len(`"":,`)
+		}
+
+		object := append(make([]byte, 0, room), '{')
 		for _, output := range outputs {
 			object = appendMember(object, output.Name, output.Body)
 		}

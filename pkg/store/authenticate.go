@@ -98,8 +98,11 @@ func (s *Store) Authenticate(ctx context.Context, hash []byte) (caller model.Cal
 		found = true
 
 		if token.UseIsDue {
-			// A database that cannot write must still let readers in.
-			_, _ = conn.Exec(ctx, `UPDATE kld.tokens SET last_used_at = now() WHERE id = $1`, token.ID)
+			// A database that cannot write must still let readers in. If they waited for the row, each would keep a connection.
+			_, _ = conn.Exec(ctx, `
+				UPDATE kld.tokens SET last_used_at = now()
+				WHERE id = (SELECT id FROM kld.tokens WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED)`,
+				token.ID)
 		}
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
+	"kld/pkg/statefile"
 )
 
 // InstanceBytes returns the size of what ReadInstances would return, which is at least that of ReadInstance.
@@ -26,6 +27,28 @@ func (s *Store) InstanceBytes(ctx context.Context, state model.Snapshot, instanc
 func (s *Store) NamedOutputBytes(ctx context.Context, state model.Snapshot, names []string) (int64, error) {
 	return s.measure(ctx, `SELECT coalesce(sum(octet_length(body)), 0) FROM (`+selectOutputs+`) e`,
 		state.StateID, state.Number, orEmpty(names))
+}
+
+// StreamBytes returns the most bytes of a version that Stream has in memory at once: its headers, outputs and
+// check results, and its largest object. It takes a pass through the version's resources.
+func (s *Store) StreamBytes(ctx context.Context, state model.Snapshot) (int64, error) {
+	if state.Format != statefile.V4 {
+		return blobPartBytes, nil
+	}
+
+	// A resource up to this size stands in for its objects, which spares looking at them.
+	const smallResource = 1 << 20
+
+	return s.measure(ctx, `
+		SELECT (SELECT coalesce(sum(octet_length(header)), 0) FROM kld.versions WHERE state_id = $1 AND version = $2)
+			+ (SELECT coalesce(sum(octet_length(body)), 0) FROM kld.entries_at($1, $2))
+			+ (SELECT coalesce(sum(octet_length(r.header)), 0)::bigint + coalesce(max(
+				CASE WHEN r.bytes <= $3 THEN r.bytes ELSE (
+					SELECT max(octet_length(i.body)) FROM kld.instances_at($1, $2) i
+					WHERE i.block = r.block AND i.module_key = r.module_key)
+				END), 0)
+				FROM kld.resources_at($1, $2) r)`,
+		state.StateID, state.Number, smallResource)
 }
 
 // KeptBytes returns the size of a recovery's file, or 0 if the state has no such recovery.

@@ -20,6 +20,8 @@ const (
 	defaultConnections = 20
 	// minConnections is the smallest pool that leaves a connection to short statements beside long ones.
 	minConnections = 4
+	// leastWriters leaves one to short changes beside two long ones, however small the pool is.
+	leastWriters = minConnections - 1
 
 	defaultConnectTimeout = 3 * time.Second
 	// quickTimeout bounds the statements that take no time unless the database is gone.
@@ -53,7 +55,7 @@ type Store struct {
 	// pooled is set behind a pooler such as PgBouncer, where sessions mean nothing.
 	pooled bool
 
-	// Writers may use half of the pool, so reads go on while commits stall, as for a lost standby.
+	// Writers may use about half of the pool, so reads go on while commits stall, as for a lost standby.
 	writers *semaphore.Weighted
 	turns   turns
 
@@ -95,7 +97,7 @@ func open(ctx context.Context, url string, create bool) (*Store, error) {
 
 	s := &Store{
 		pooled:  server.pooled,
-		writers: semaphore.NewWeighted(int64(config.MaxConns / 2)),
+		writers: semaphore.NewWeighted(int64(max(config.MaxConns/2, leastWriters))),
 		turns:   turns{queues: map[model.StateName]*turnQueue{}},
 	}
 	config.ShouldPing = s.suspicion.shouldPing

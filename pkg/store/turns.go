@@ -31,6 +31,13 @@ func (s *Store) change(ctx context.Context, name model.StateName, do changeFunc)
 	})
 }
 
+// AwaitChanges returns when the changes to a state that are running or waiting now, in any daemon, have ended.
+// It reserves nothing. A change that needs much memory calls it before it takes that.
+func (s *Store) AwaitChanges(ctx context.Context, name model.StateName) error {
+	nothing := func(context.Context, pgx.Tx, model.Snapshot) error { return errRollBack }
+	return ignoreRollBack(s.change(ctx, name, nothing))
+}
+
 // changeBoth is change for two different states, in one transaction.
 func (s *Store) changeBoth(ctx context.Context, a, b model.StateName, do func(ctx context.Context, tx pgx.Tx, a, b model.Snapshot) error) error {
 	return s.changeAll(ctx, []model.StateName{a, b}, func(ctx context.Context, tx pgx.Tx, heads map[model.StateName]model.Snapshot) error {

@@ -51,6 +51,35 @@ func TestWaitingForManyStatesLeavesConnectionsToAnother(t *testing.T) {
 	must.OK(t, waiters.Wait())
 }
 
+func TestTwoLongWritesLeaveTheSmallestPoolRoomForALock(t *testing.T) {
+	database := labtest.Database(t)
+	db := labtest.Store(t, database+"&pool_max_conns=4")
+
+	outsider := connect(t, database)
+	must.Get(outsider.Exec(t.Context(), `BEGIN; LOCK kld.instances IN SHARE MODE`))(t)
+
+	var writes errgroup.Group
+	for range 2 {
+		file := labtest.Parse(t, labtest.State(1, labtest.Resource{Name: "a"}))
+		writes.Go(func() error {
+			_, err := db.Write(t.Context(), freshName(), file, store.Writer{Actor: "test"})
+			return err
+		})
+	}
+	labtest.Eventually(t, func() error {
+		if inUse := db.Stats().InUse; inUse != 2 {
+			return fmt.Errorf("%d connections are in use", inUse)
+		}
+		return nil
+	})
+
+	impatient := store.WithPatience(t.Context(), 5*time.Second)
+	must.OK(t, db.Lock(impatient, freshName(), "other", []byte("{}"), "test"))
+
+	must.Get(outsider.Exec(t.Context(), `ROLLBACK`))(t)
+	must.OK(t, writes.Wait())
+}
+
 func TestDaemonsShareARoleWithFewConnections(t *testing.T) {
 	address := must.Get(url.Parse(labtest.Database(t)))(t)
 	role := "few_" + uuid.NewString()[:8]

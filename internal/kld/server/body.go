@@ -3,11 +3,14 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
 	"kld/internal/kld/admission"
@@ -18,7 +21,12 @@ import (
 
 // readState parses a body that is a state file.
 func (r *request) readState() (*statefile.File, error) {
-	limits := statefile.Limits{Depth: r.server.limits.Depth, Objects: r.server.limits.Objects, Buffering: r.holdForValue}
+	limits := statefile.Limits{
+		Depth:     r.server.limits.Depth,
+		Objects:   r.server.limits.Objects,
+		Buffering: r.holdForValue,
+		Counting:  r.holdForObjects,
+	}
 	if r.isSave {
 		limits.Depth = statefile.Widest.Depth
 		limits.Objects = statefile.Widest.Objects
@@ -30,6 +38,12 @@ func (r *request) readState() (*statefile.File, error) {
 		return err
 	})
 	return file, err
+}
+
+// holdForObjects holds extra for the objects of a state, whose rows outweigh their text if they are small.
+func (r *request) holdForObjects(count int) error {
+	const forEach = 400
+	return r.holdForBody(r.body.size + forEach*int64(count))
 }
 
 // readBytes returns the body as UTF-8 without a byte order mark.
@@ -56,6 +70,10 @@ func decodeBody[T any](r *request, exact bool) (T, error) {
 		return body, err
 	}
 
+	if err := r.holdToDecode(text); err != nil {
+		return body, err
+	}
+
 	if err := json.Unmarshal(text, &body); err != nil {
 		return body, invalidJSON(text, err)
 	}
@@ -72,6 +90,53 @@ func decodeBody[T any](r *request, exact bool) (T, error) {
 	return body, nil
 }
 
+const (
+	// copiesOfJSON counts the buffers in which a body is collected, and the strings that it becomes.
+	copiesOfJSON = 4
+	// memoryOfItem is what an item of a list takes at most, while the list grows. It may be written as two bytes.
+	memoryOfItem = 300
+)
+
+// holdToDecode holds the memory for a JSON body's values, and refuses one that the whole budget could not hold.
+// The limits on lists would come too late for that, since they are checked on the values.
+func (r *request) holdToDecode(text []byte) error {
+	budget := r.server.limits.InFlight
+	memoryFor := func(items int) int64 { return int64(copiesOfJSON*len(text) + memoryOfItem*items) }
+
+	// Nearly always a rough count shows that there is room.
+	mostItems := bytes.Count(text, []byte(",")) + bytes.Count(text, []byte("["))
+	if memoryFor(mostItems) <= max(admission.Small, min(r.bodyMemory(), budget)) {
+		return nil
+	}
+
+	items := countItems(text)
+	if memoryFor(items) > budget {
+		return model.Errorf(model.TooLarge, "too_large",
+			"the body has %d items in its lists, and would take %s of memory, which is more than --max-in-flight",
+			items, humanize.IBytes(uint64(memoryFor(items))))
+	}
+	return r.holdForBody(memoryFor(items))
+}
+
+// countItems counts the items of all the arrays in some JSON, as far as that is valid.
+func countItems(text []byte) int {
+	// These options make it accept all that json.Unmarshal does.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+	items := 0
+	for {
+		container, _ := decoder.StackIndex(decoder.StackDepth())
+
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return items
+		}
+		if container == '[' && token.Kind() != ']' {
+			items++
+		}
+	}
+}
+
 func invalidJSON(text []byte, err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return model.Errorf(model.Invalid, "invalid_request", "the field %q of the request cannot be a JSON %.20s", wrong.Field, wrong.Value)
@@ -85,7 +150,11 @@ func invalidJSON(text []byte, err error) error {
 
 // readBody hands the decompressed body to parse, and then frees it.
 func (r *request) readBody(parse func(io.Reader) error) error {
-	defer func() { _ = r.body.spool.Close() }()
+	free := func() { _ = r.body.spool.Close() }
+	defer free()
+
+	// This stops the parser when the client has left, and gzip too, which may read much before it gives a byte.
+	defer context.AfterFunc(r.ctx, free)()
 
 	var body io.Reader = r.body.spool
 	if r.body.gzipped {

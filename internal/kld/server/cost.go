@@ -6,13 +6,14 @@ package server
 
 import (
 	"cmp"
-	"math"
 	"net/http"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"kld/internal/kld/admission"
 	"kld/pkg/model"
+	"kld/pkg/store"
 )
 
 // cost says in which lane a route works, and what kind of body it takes.
@@ -42,7 +43,7 @@ func (c cost) with(body bodyKind) cost {
 
 // bodyKind says how large a body may be, and how much memory it takes once it is parsed.
 type bodyKind struct {
-	// limit is in bytes, after decompression. --max-body lowers it.
+	// limit is in bytes, after decompression. --max-body and --max-in-flight lower it, and alone limit a state.
 	limit int64
 	// expansion is the memory that each byte takes.
 	expansion int64
@@ -58,8 +59,8 @@ var (
 	smallBody    = bodyKind{limit: 64 << 10, expansion: 8}
 	addresses    = bodyKind{limit: 64 << 20, expansion: jsonExpansion}
 	fingerprints = bodyKind{limit: 256 << 20, expansion: jsonExpansion}
-	stateFile    = bodyKind{limit: math.MaxInt64, expansion: 1, isState: true}
-	saveFile     = bodyKind{limit: math.MaxInt64, expansion: 1, isState: true, alwaysSaves: true}
+	stateFile    = bodyKind{expansion: 1, isState: true}
+	saveFile     = bodyKind{expansion: 1, isState: true, alwaysSaves: true}
 )
 
 // describe says to the gate who asks, and for what.
@@ -84,10 +85,33 @@ func (r *request) admit() error {
 		return nil
 	}
 
-	if r.bodyMemory() > admission.Small {
-		return r.holdBulk(0)
+	began := time.Now()
+	if err := r.takePlace(); err != nil {
+		return err
 	}
-	return r.ticket.Enter(r.ctx, r.cost.lane)
+
+	// The wait for a place counts towards that for the state, or one in a queue would wait twice as long as the first.
+	const leastPatience = time.Second
+	patience := r.ticket.Patience()
+	r.ctx = store.WithPatience(r.ctx, max(patience-time.Since(began), min(patience, leastPatience)))
+	return nil
+}
+
+func (r *request) takePlace() error {
+	if r.bodyMemory() <= admission.Small {
+		return r.ticket.Enter(r.ctx, r.cost.lane)
+	}
+
+	// A large change first waits for its state as a small one would, so that it does not sit on memory meanwhile.
+	if r.ticket.Changes && r.state.Name != "" {
+		if err := r.ticket.Enter(r.ctx, r.cost.lane); err != nil {
+			return err
+		}
+		if err := r.server.store.AwaitChanges(r.ctx, r.state); err != nil {
+			return err
+		}
+	}
+	return r.holdBulk(0)
 }
 
 // holdMemory makes sure that the request holds size bytes of the budget, beside those for its body.
@@ -104,7 +128,18 @@ func (r *request) holdBulk(size int64) error {
 	return r.ticket.Hold(r.ctx, size+r.bodyMemory())
 }
 
-func (r *request) bodyMemory() int64 { return r.body.size * r.cost.body.expansion }
+func (r *request) bodyMemory() int64 {
+	return max(r.body.size*r.cost.body.expansion, r.body.measured)
+}
+
+// holdForBody corrects the memory of a body whose content takes more than its size has let expect.
+func (r *request) holdForBody(bytes int64) error {
+	r.body.measured = bytes
+	if r.bodyMemory() <= admission.Small {
+		return nil
+	}
+	return r.holdBulk(0)
+}
 
 // holdForValue holds extra for one huge value, such as an encrypted state, which the parser must copy as it grows.
 func (r *request) holdForValue(size int64) error {
@@ -120,20 +155,30 @@ func (r *request) holdForValue(size int64) error {
 	return r.holdMemory((copies - 1) * size)
 }
 
-// holdToStream prepares for work that goes through all the rows of a version, and keeps only a little of each.
+// keptOfEachRow is the memory that stays of a row while work goes through all those of a version.
+const keptOfEachRow = 256
+
+// holdToStream prepares for writing out a version. Its instances pass through memory one at a time, and its outputs all at once.
 func (r *request) holdToStream(version model.Snapshot) error {
 	if version.Bytes <= admission.Small {
 		return nil
 	}
 
-	const (
-		keptOfEach = 256
-		// A file without rows, such as an encrypted one, is read in parts of this size.
-		blobPart = 4 << 20
-	)
-	oneRow := int64(blobPart)
-	if version.Instances > 0 {
-		oneRow = version.Bytes / version.Instances
+	const copies = 4
+	kept := keptOfEachRow * version.Instances
+
+	// Measuring takes a pass through the rows, which is not worth it if even the worst case leaves room for others.
+	worst := kept + copies*version.Bytes
+	if worst <= r.server.limits.InFlight/8 {
+		return r.holdBulk(worst)
 	}
-	return r.holdBulk(keptOfEach*version.Instances + 2*oneRow)
+
+	if err := r.holdBulk(kept); err != nil {
+		return err
+	}
+	atOnce, err := r.server.store.StreamBytes(r.ctx, version)
+	if err != nil {
+		return err
+	}
+	return r.holdBulk(kept + copies*atOnce)
 }

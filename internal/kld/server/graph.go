@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"slices"
@@ -28,14 +29,21 @@ func (s *Server) headGraph(r *request) (model.Snapshot, *closure.Graph, error) {
 		return head, nil, err
 	}
 
-	if !s.graphs.Has(r.state) {
-		if err := r.holdToStream(head); err != nil {
-			return head, nil, err
+	graph, err := s.graphOf(r, head)
+	return head, graph, err
+}
+
+// graphOf returns the graph of a head. Loading a large one is long work.
+func (s *Server) graphOf(r *request, head model.Snapshot) (*closure.Graph, error) {
+	if head.Bytes > admission.Small && !s.graphs.Has(r.state) {
+		if err := r.holdBulk(keptOfEachRow * head.Instances); err != nil {
+			return nil, err
 		}
 	}
 
-	graph, err := s.graphs.Get(r.ctx, head)
-	return head, graph, err
+	// A load fills the cache for all, and so goes on if the client leaves. The request keeps its place
+	// meanwhile, or clients that come and go could start any number of loads.
+	return s.graphs.Get(context.WithoutCancel(r.ctx), head)
 }
 
 func readClosureRequest(r *request) (api.ClosureRequest, error) {
@@ -81,9 +89,10 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClos
 		Exclude:   query.Exclude,
 		Depth:     query.Depth,
 	}
-	began := time.Now()
-	result := graph.Closure(walk)
-	s.metrics.Closures.Observe(time.Since(began).Seconds())
+	result, err := s.walk(r, graph, walk)
+	if err != nil {
+		return foundClosure{}, err
+	}
 
 	memory := closureMemory(graph, firstMembers(result, query.Limit), query.Brief)
 	if memory > admission.Small {
@@ -91,7 +100,10 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClos
 			return foundClosure{}, err
 		}
 		// Walking again is cheap, and lets the first result be collected during the wait.
-		result = graph.Closure(walk)
+		result, err = walkToEnd(r.ctx, graph, walk)
+		if err != nil {
+			return foundClosure{}, err
+		}
 	}
 	members := firstMembers(result, query.Limit)
 
@@ -141,6 +153,33 @@ func (s *Server) computeClosure(r *request, query api.ClosureRequest) (foundClos
 	slices.SortFunc(body.Resources, addr.Resource.Compare)
 
 	return foundClosure{body: body, head: head, held: held, memory: memory}, nil
+}
+
+// longestShortWalk is far above what the closure of a plan takes. A query needs more if it names
+// thousands of large modules, or of keys that are not there.
+const longestShortWalk = 50 * time.Millisecond
+
+// walk computes a closure. If that turns out to be long work, it begins again in the lane for such.
+func (s *Server) walk(r *request, graph *closure.Graph, query closure.Query) (closure.Result, error) {
+	began := time.Now()
+	query.Stop = func() bool { return time.Since(began) > longestShortWalk }
+
+	result := graph.Closure(query)
+	s.metrics.Closures.Observe(time.Since(began).Seconds())
+	if !result.Stopped {
+		return result, nil
+	}
+
+	if err := r.holdBulk(0); err != nil {
+		return closure.Result{}, err
+	}
+	return walkToEnd(r.ctx, graph, query)
+}
+
+// walkToEnd computes a closure however long it takes, unless ctx ends.
+func walkToEnd(ctx context.Context, graph *closure.Graph, query closure.Query) (closure.Result, error) {
+	query.Stop = func() bool { return ctx.Err() != nil }
+	return graph.Closure(query), ctx.Err()
 }
 
 // firstMembers cuts a closure to a limit, unless that is zero. A member comes after the one

@@ -103,7 +103,7 @@ func (s *Server) getResource(r *request) error {
 
 	// Only the head has a graph.
 	if at == "" {
-		graph, err := s.graphs.Get(r.ctx, snapshot)
+		graph, err := s.graphOf(r, snapshot)
 		if err != nil {
 			return err
 		}

@@ -28,10 +28,13 @@ func (s *Server) observe(c *gin.Context) {
 			return
 		}
 
-		if failure != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
+		status := http.StatusInternalServerError
+		if cut, isCut := failure.(cutOff); isCut {
+			status = cut.status
+		} else if failure != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
 			slog.Error("panic", "value", fmt.Sprint(failure), "stack", string(debug.Stack()))
 		}
-		s.logRequest(c, http.StatusInternalServerError, time.Since(began))
+		s.logRequest(c, status, time.Since(began))
 
 		// net/http now drops the connection, so the client cannot take half a reply for a whole one.
 		panic(http.ErrAbortHandler)

@@ -25,7 +25,10 @@ func (s *Server) getOutputs(r *request) error {
 	if err != nil {
 		return err
 	}
-	if err := r.holdMemory(size); err != nil {
+
+	// The rows are joined into one object, and that is put into the header.
+	const copies = 3
+	if err := r.holdMemory(copies * size); err != nil {
 		return err
 	}
 	if err := s.auditOutputsRead(r, head); err != nil {

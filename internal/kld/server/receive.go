@@ -25,6 +25,8 @@ type receivedBody struct {
 	gzipped bool
 	// size is that after decompression. Until a gzipped body has been read, it is only what the body claims.
 	size int64
+	// measured is the memory that the body takes once it is parsed. It is 0 until its content has shown that.
+	measured int64
 }
 
 // receive takes in the body at the client's pace, and verifies its checksum.
@@ -83,17 +85,24 @@ func (r *request) spoolBody(wire io.Reader, limit int64) error {
 
 	r.body.size = size
 	if r.body.gzipped {
-		r.body.size = min(trailer.size(), limit)
+		// A body that unpacks to little or nothing may still take long to do so.
+		r.body.size = max(size, min(trailer.size(), limit))
 	}
 	return nil
 }
 
 // bodyLimit returns the most bytes that the body may have, before decompression and after.
 func (r *request) bodyLimit() int64 {
-	if r.isSave {
-		return r.server.limits.Save()
+	limits := r.server.limits
+
+	switch {
+	case r.isSave:
+		return limits.Save()
+	case r.cost.body.isState:
+		return limits.Body
+	default:
+		return min(r.cost.body.limit, limits.Body, limits.InFlight/copiesOfJSON)
 	}
-	return min(r.cost.body.limit, r.server.limits.Body)
 }
 
 // gzipTrailer keeps the last four bytes that are written to it. In gzip they give the size of the

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +21,10 @@ const compressFrom = 16 << 10
 // statusClientLeft shows in the log and the metrics only. The number is the one that nginx uses.
 const statusClientLeft = 499
 
+// cutOff is the value of the panic that drops a connection in mid-reply. The client has been sent
+// another status already, so this one is for the log and the metrics.
+type cutOff struct{ status int }
+
 // fail is the one place where an error becomes a status.
 func (s *Server) fail(c *gin.Context, err error) {
 	known, ok := errors.AsType[*model.Error](err)
@@ -36,25 +39,29 @@ func (s *Server) fail(c *gin.Context, err error) {
 		_ = c.Error(errors.New(known.Code))
 	}
 
-	// A state that stops half-way must not arrive as a complete reply.
-	if c.Writer.Written() {
-		panic(http.ErrAbortHandler)
-	}
-
 	// Work that was stopped because its client has left is no failure of kld's.
+	status := api.StatusOf(known.Kind)
 	wasStopped := known.Kind == model.Internal || known.Kind == model.Unavailable
 	if wasStopped && c.Request.Context().Err() != nil {
-		c.AbortWithStatus(statusClientLeft)
+		status = statusClientLeft
+	}
+
+	if known.Code == model.CodeBusy {
+		s.metrics.Refusals.WithLabelValues(c.FullPath()).Inc()
+	}
+
+	// A state that stops half-way must not arrive as a complete reply.
+	if c.Writer.Written() {
+		panic(cutOff{status: status})
+	}
+	if status == statusClientLeft {
+		c.AbortWithStatus(status)
 		return
 	}
 
 	// These describe the reply that has failed.
 	c.Writer.Header().Del("Content-Encoding")
 	c.Writer.Header().Del("Content-Length")
-
-	if known.Code == model.CodeBusy {
-		s.metrics.Refusals.WithLabelValues(c.FullPath()).Inc()
-	}
 
 	if isForConsole(c) {
 		s.refusePage(c, known)
@@ -72,7 +79,7 @@ func (s *Server) fail(c *gin.Context, err error) {
 		s.metrics.ReservationConflicts.Inc()
 	}
 
-	c.AbortWithStatusJSON(api.StatusOf(known.Kind), api.ErrorReply{Error: known})
+	c.AbortWithStatusJSON(status, api.ErrorReply{Error: known})
 }
 
 // done ends a handler that has nothing to say: it returns err if there is one, and else answers with an empty object.

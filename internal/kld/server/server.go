@@ -192,6 +192,9 @@ func callerOf(c *gin.Context) model.Caller {
 // guard authenticates the caller and applies the route's rule, before any body is read.
 // A route without a rule admits nobody.
 func (s *Server) guard(c *gin.Context) {
+	// Looking up a token comes before admission, and may have to wait for a connection too.
+	c.Request = c.Request.WithContext(store.WithPatience(c.Request.Context(), s.limits.Wait))
+
 	rule := s.rules[routeKey{method: c.Request.Method, path: c.FullPath()}]
 	if c.FullPath() == "" {
 		// No route matches, and only a caller with a token is told so.

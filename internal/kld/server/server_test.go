@@ -31,19 +31,21 @@ const (
 // fixture is a server on a database of its own.
 type fixture struct {
 	*Server
-	t   *testing.T
-	url string
+	t        *testing.T
+	url      string
+	database string
 }
 
 func newFixture(t *testing.T, adjust func(*Limits)) fixture {
-	db, limits := labtest.Store(t, labtest.Database(t)), DefaultLimits
+	database := labtest.Database(t)
+	db, limits := labtest.Store(t, database), DefaultLimits
 	if adjust != nil {
 		adjust(&limits)
 	}
 	s := New(db, graphcache.New(db, 1<<20, nil), must.Get(access.FixedOperatorTokens(operator))(t), metrics.New(), limits)
 	web := httptest.NewServer(s)
 	t.Cleanup(web.Close)
-	return fixture{s, t, web.URL}
+	return fixture{Server: s, t: t, url: web.URL, database: database}
 }
 
 // send takes headers as further pairs of name and value.
