@@ -43,6 +43,9 @@ func (s *Store) FindKeys(ctx context.Context, state model.Snapshot, searches []K
 
 	found := make([]bool, len(searches))
 	for i, search := range searches {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if len(search.Resources) == 0 {
 			continue
 		}
@@ -84,7 +87,7 @@ func (s *Store) placesFor(ctx context.Context, state model.Snapshot, searches []
 			SELECT block, module_key, slot FROM kld.instances_at($1, $2) WHERE block = k.block OFFSET 0) i`,
 		state.StateID, state.Number, blocks, moduleKeys, slots, wholeBlocks,
 	).Query(func(rows pgx.Rows) (err error) {
-		places, err = pgx.CollectRows(rows, pgx.RowToStructByPos[instancePlace])
+		places, err = pgx.CollectRows(rows, counted(ctx, pgx.RowToStructByPos[instancePlace]))
 		return err
 	})
 

@@ -3,9 +3,13 @@ package server
 // These tests send requests that cost far more than their size suggests, or that must wait for the database.
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +21,9 @@ import (
 	"kld/internal/kld/admission"
 	"kld/internal/testkit/labtest"
 	"kld/internal/testkit/must"
+	"kld/pkg/addr"
+	"kld/pkg/graphcache"
+	"kld/pkg/model"
 )
 
 // lockRows holds the locks that a statement takes, in a session of its own, until release is called.
@@ -183,4 +190,56 @@ func TestADownloadThatItsClientLeavesIsNoFailure(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestARefusalForLengthReachesClientsThatSendAllFirstOrNothing(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.Body = 1 << 20 })
+	const length = 32 << 20
+
+	for _, body := range []string{"", strings.Repeat(" ", length)} {
+		conn := must.Get(net.Dial("tcp", strings.TrimPrefix(f.url, "http://")))(t)
+		must.OK(t, conn.SetDeadline(time.Now().Add(f.limits.ClientTimeout/2)))
+
+		const head = "POST %s HTTP/1.1\r\nHost: kld\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s"
+		must.Get(fmt.Fprintf(conn, head, app, operator, length, body))(t)
+
+		reply := must.Get(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+		must.Hold(t, string(must.Get(io.ReadAll(reply.Body))(t)), "larger than the limit")
+		must.OK(t, errors.Join(reply.Body.Close(), conn.Close()))
+	}
+}
+
+func TestListsThatGrowWithAStateDrawOnTheBudget(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.Wait = 50 * time.Millisecond })
+
+	const count = 5000
+	var resources []res
+	settlement := model.Settlement{Scheme: 1, Salt: []byte("salt"), Whole: true}
+	for number := range count {
+		name := fmt.Sprint("a_name_that_is_long_enough_to_weigh_", number)
+		resources = append(resources, res{Name: name}, res{Module: fmt.Sprintf(`module.m[%q]`, name), Name: "a", Keys: []string{"0"}})
+
+		unit := model.Unit{Symbol: addr.Module{}.Symbol("terraform_data", name)}
+		settlement.Fingerprints = append(settlement.Fingerprints, model.Fingerprint{Unit: unit, Digest: []byte("a digest")})
+	}
+	head := decode[model.Version](f, f.expect(200, "POST", app, state(1, resources...)))
+	f.expect(200, "PUT", app+"/record", string(labtest.JSON(api.ReplaceRecord{Settlement: settlement, Commit: head.Commit})))
+
+	// With room for the graph, only the lists are left to wait for.
+	f.graphs = graphcache.New(f.store, 64<<20, nil)
+
+	requests := map[string]string{
+		"/record/compare": string(labtest.JSON(api.RecordRequest{Scheme: 1, Buckets: model.BucketSums(nil)})),
+		"/survey":         `{}`,
+		"/presence":       `{"addresses":["module.m.terraform_data.a[0]"]}`,
+	}
+	for path, body := range requests {
+		f.expect(200, "POST", app+path, body)
+	}
+
+	f.takeBudget()
+	f.expect(200, "POST", app+"/presence", `{"addresses":["module.m"]}`)
+	for path, body := range requests {
+		f.expect(429, "POST", app+path, body)
+	}
 }

@@ -6,6 +6,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
@@ -91,10 +92,13 @@ func (r *request) admit() error {
 	}
 
 	// The wait for a place counts towards that for the state, or one in a queue would wait twice as long as the first.
-	const leastPatience = time.Second
-	patience := r.ticket.Patience()
-	r.ctx = store.WithPatience(r.ctx, max(patience-time.Since(began), min(patience, leastPatience)))
+	r.ctx = withPatience(r.ctx, r.ticket.Patience()-time.Since(began))
 	return nil
+}
+
+// withPatience limits the store's waits, but always leaves it the time to open a connection.
+func withPatience(ctx context.Context, patience time.Duration) context.Context {
+	return store.WithPatience(ctx, max(patience, time.Second))
 }
 
 func (r *request) takePlace() error {

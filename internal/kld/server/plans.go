@@ -1,7 +1,10 @@
 package server
 
 import (
+	"context"
+
 	"kld/internal/api"
+	"kld/internal/kld/allowance"
 	"kld/internal/kld/survey"
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -37,7 +40,18 @@ func (s *Server) survey(r *request) error {
 	orphans := survey.Orphans(graph.Addresses(), query.Modules)
 	orphanOutputs := survey.OrphanOutputs(storedOutputs, query.Outputs)
 
-	origins, err := s.store.Origins(r.ctx, head.StateID, survey.Symbols(orphans, orphanOutputs), query.Paths)
+	// This covers an orphan's symbols, its arguments to the database and its place in the reply.
+	const forOrphan = 500
+	forOrphans := int64(forOrphan * len(orphans))
+	if err := r.holdMemory(forOrphans); err != nil {
+		return err
+	}
+
+	symbols := survey.Symbols(orphans, orphanOutputs)
+	hold := func(bytes int64) error { return r.holdMemory(forOrphans + bytes) }
+	origins, err := allowance.Read(r.ctx, 0, hold, func(ctx context.Context) ([]model.Origin, error) {
+		return s.store.Origins(ctx, head.StateID, symbols, query.Paths)
+	})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"slices"
 
 	"kld/internal/api"
@@ -31,7 +32,9 @@ func (s *Server) precedents(r *request) error {
 		return err
 	}
 	if len(query.Units) > 0 {
-		body.Reversals, err = s.store.Reversals(r.ctx, head.StateID, query.Units)
+		body.Reversals, err = measured(r, func(ctx context.Context) ([]model.Reversal, error) {
+			return s.store.Reversals(ctx, head.StateID, query.Units)
+		})
 		if err != nil {
 			return err
 		}

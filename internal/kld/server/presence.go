@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"slices"
 
 	"kld/internal/api"
@@ -29,13 +30,17 @@ func (s *Server) presence(r *request) error {
 			searches = append(searches, store.KeySearch{Resources: finder.Resources(address), Key: key})
 		}
 	}
-	keysFound, err := s.store.FindKeys(r.ctx, head, searches)
+	keysFound, err := measured(r, func(ctx context.Context) ([]bool, error) { return s.store.FindKeys(ctx, head, searches) })
 	if err != nil {
 		return err
 	}
 
 	body := api.Presence{Addresses: []addr.Target{}, ModuleInstances: []addr.Target{}}
 	for _, address := range query.Addresses {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+
 		var held bool
 		if instanceKey(address).Kind() == addr.NoKey {
 			held = finder.Holds(address)
@@ -50,6 +55,10 @@ func (s *Server) presence(r *request) error {
 	}
 
 	for _, module := range query.ModuleInstances {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+
 		if finder.HoldsExactly(module) {
 			body.ModuleInstances = append(body.ModuleInstances, module)
 		}

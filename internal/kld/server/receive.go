@@ -23,6 +23,8 @@ const maxDrained = 64 << 20
 type receivedBody struct {
 	spool   *admission.Spool
 	gzipped bool
+	// unread is set if the body was refused for the length that it declares.
+	unread bool
 	// size is that after decompression. Until a gzipped body has been read, it is only what the body claims.
 	size int64
 	// measured is the memory that the body takes once it is parsed. It is 0 until its content has shown that.
@@ -38,6 +40,9 @@ func (r *request) receive() error {
 
 	limit := r.bodyLimit()
 	if r.gin.Request.ContentLength > limit {
+		// On a connection that is to be kept, net/http would wait for a short body before it answers.
+		r.gin.Header("Connection", "close")
+		r.body.unread = true
 		return tooLarge(limit)
 	}
 
@@ -52,6 +57,17 @@ func (r *request) receive() error {
 	_ = r.body.spool.Close()
 	_, _ = io.CopyN(io.Discard, wire, maxDrained)
 	return invalidBody(err)
+}
+
+// drainUnread follows the refusal of a body that was not read. Some clients listen while they send, and
+// should hear of it at once. Others would see only a broken connection if it were closed before they are done.
+func (r *request) drainUnread() {
+	if !r.body.unread {
+		return
+	}
+
+	r.gin.Writer.Flush()
+	_, _ = io.CopyN(io.Discard, pacedReader{in: r.gin.Request.Body, pace: r.newPace()}, maxDrained)
 }
 
 func (r *request) spoolBody(wire io.Reader, limit int64) error {

@@ -1,10 +1,13 @@
 package server
 
 import (
+	"context"
+
 	"github.com/google/uuid"
 
 	"kld/internal/api"
 	"kld/pkg/model"
+	"kld/pkg/store"
 )
 
 func (s *Server) compareRecord(r *request) error {
@@ -13,7 +16,9 @@ func (s *Server) compareRecord(r *request) error {
 		return err
 	}
 
-	comparison, err := s.store.CompareRecord(r.ctx, r.state, query.Scheme, query.Buckets)
+	comparison, err := measured(r, func(ctx context.Context) (store.RecordComparison, error) {
+		return s.store.CompareRecord(ctx, r.state, query.Scheme, query.Buckets)
+	})
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,11 @@ func (s *Server) fail(c *gin.Context, err error) {
 		s.metrics.ReservationConflicts.Inc()
 	}
 
-	c.AbortWithStatusJSON(status, api.ErrorReply{Error: known})
+	// With its length given, the reply is whole even while the handler goes on to drain the request.
+	text, _ := json.Marshal(api.ErrorReply{Error: known}) // it holds only text
+	c.Header("Content-Length", strconv.Itoa(len(text)))
+	c.Data(status, "application/json; charset=utf-8", text)
+	c.Abort()
 }
 
 // done ends a handler that has nothing to say: it returns err if there is one, and else answers with an empty object.

@@ -193,7 +193,7 @@ func callerOf(c *gin.Context) model.Caller {
 // A route without a rule admits nobody.
 func (s *Server) guard(c *gin.Context) {
 	// Looking up a token comes before admission, and may have to wait for a connection too.
-	c.Request = c.Request.WithContext(store.WithPatience(c.Request.Context(), s.limits.Wait))
+	c.Request = c.Request.WithContext(withPatience(c.Request.Context(), s.limits.Wait))
 
 	rule := s.rules[routeKey{method: c.Request.Method, path: c.FullPath()}]
 	if c.FullPath() == "" {
@@ -238,6 +238,7 @@ func (s *Server) handle(route route) gin.HandlerFunc {
 
 		if err := r.answer(route.serve); err != nil {
 			s.fail(c, err)
+			r.drainUnread()
 		}
 	}
 }
@@ -251,7 +252,7 @@ func (r *request) answer(serve func(*request) error) (err error) {
 
 	described := r.describe()
 	r.ticket = r.server.gate.NewTicket(described)
-	r.ctx = store.WithPatience(r.ctx, r.ticket.Patience())
+	r.ctx = withPatience(r.ctx, r.ticket.Patience())
 
 	r.body.spool = r.server.spooler.NewSpool(described)
 	r.out = &outbox{

@@ -16,6 +16,8 @@ type Finder struct {
 	// modules has the module instances that hold a resource, for those at or below each module.
 	modules map[addr.Module]*keyindex.Index[addr.ModuleInstance]
 	blocks  map[addr.Block]map[addr.ModuleInstance]addr.Resource
+	// matches has the answers of Resources, so that the many keys of one resource share a list.
+	matches map[addr.Resource][]addr.Resource
 }
 
 // NewFinder returns a Finder for a graph.
@@ -24,6 +26,7 @@ func NewFinder(graph *closure.Graph) *Finder {
 		graph:   graph,
 		modules: map[addr.Module]*keyindex.Index[addr.ModuleInstance]{},
 		blocks:  map[addr.Block]map[addr.ModuleInstance]addr.Resource{},
+		matches: map[addr.Resource][]addr.Resource{},
 	}
 }
 
@@ -64,13 +67,19 @@ func (f *Finder) Resources(target addr.Target) []addr.Resource {
 		return stored.Resources
 	}
 
-	var found []addr.Resource
+	found, known := f.matches[instance.Resource]
+	if known {
+		return found
+	}
+
 	resources := f.resourcesOf(block)
 	for _, candidate := range f.moduleInstances(block.Module()).Matching(module.Keys()) {
 		if resource, held := resources[candidate]; held {
 			found = append(found, resource)
 		}
 	}
+
+	f.matches[instance.Resource] = found
 	return found
 }
 
