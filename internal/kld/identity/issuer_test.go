@@ -78,6 +78,21 @@ func try(t *testing.T, i *issuer, key jose.JSONWebKey) error {
 	return err
 }
 
+func TestNoClaimPassesForAStandardOne(t *testing.T) {
+	signer := must.Get(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: newKey("1")}, nil))(t)
+	parse := func(name string, value any) error {
+		text := must.Get(jwt.Signed(signer).Claims(map[string]any{"aud": "other", name: value}).Serialize())(t)
+		_, err := parseToken(text)
+		return err
+	}
+
+	// The long s folds to an s too.
+	for name, value := range map[string]any{"Aud": "kld", "ISS": issuerURL, "\u017fub": "x", "eXp": 1, "NBF": 1, "Nonce": "x"} {
+		must.Fail(t, parse(name, value), "could be taken for")
+	}
+	must.OK(t, parse("Audience", "kld"))
+}
+
 func TestANewKeyWorksAtOnceAndAWithdrawnOneEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first, second, sameID := newKey("1"), newKey("2"), newKey("2")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -39,11 +40,35 @@ func parseToken(text string) (presented, error) {
 		return presented{}, badIdentity("is not a JWT that is signed with RSA, ECDSA or EdDSA")
 	}
 
-	var claimed jwt.Claims
-	if err := json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &claimed); err != nil {
+	var (
+		claimed jwt.Claims
+		byName  map[string]json.RawMessage
+	)
+	payload := signed.UnsafePayloadWithoutVerification()
+	if json.Unmarshal(payload, &claimed) != nil || json.Unmarshal(payload, &byName) != nil {
 		return presented{}, badIdentity("has a standard claim of the wrong type, or is not a JSON object")
 	}
+
+	if err := refuseLookalikes(byName); err != nil {
+		return presented{}, err
+	}
 	return presented{text: text, signed: signed, claimed: claimed}, nil
+}
+
+// decisiveClaims are the standard claims on which a token's admission, or its bearer's name, depends.
+var decisiveClaims = []string{"iss", "sub", "aud", "exp", "nbf", "nonce"}
+
+// refuseLookalikes is needed because encoding/json, here and in the library, ignores the case of a name. At an issuer
+// that lets a job add claims of its own, "Aud" or "EXP" would otherwise take the place of what the issuer has said.
+func refuseLookalikes(claims map[string]json.RawMessage) error {
+	for name := range claims {
+		for _, standard := range decisiveClaims {
+			if name != standard && strings.EqualFold(name, standard) {
+				return badIdentity("has the claim %q, which could be taken for %q", name, standard)
+			}
+		}
+	}
+	return nil
 }
 
 // verify checks a token's signature, issuer and times. The caller must check its audience.
