@@ -139,7 +139,7 @@ func (p Planner) prepare(ctx context.Context, options Options) (*job, error) {
 		return nil, err
 	}
 
-	work.lendsToken = mayLendToken(work.analysis, p.State.Server)
+	work.lendsToken = mayLendToken(work.analysis, p.State.Config)
 
 	paths, notes, err := selected.complete(ctx, work.analysis)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"kld/internal/api"
+	"kld/internal/kl/client"
 	"kld/internal/kl/engine"
 	"kld/internal/testkit/configtest"
 	"kld/internal/testkit/must"
@@ -52,8 +53,9 @@ func TestTheTokenIsLentOnlyForItsOwnServer(t *testing.T) {
 	)
 
 	for _, c := range []struct {
-		configs []string
-		want    bool
+		configs       []string
+		klSkipsVerify bool
+		want          bool
 	}{
 		{configs: nil},
 		{configs: []string{ours}, want: true},
@@ -64,6 +66,10 @@ func TestTheTokenIsLentOnlyForItsOwnServer(t *testing.T) {
 		{configs: []string{ours, `address = "https://u:p@kld.example.com/v1/states/a/b"`}},
 		{configs: []string{ours, ours + ", headers = {}"}},
 		{configs: []string{ours, ""}},
+		{configs: []string{ours + ", skip_cert_verification = false"}, want: true},
+		{configs: []string{ours + ", skip_cert_verification = true"}},
+		{configs: []string{ours + ", skip_cert_verification = unknown.a.id"}},
+		{configs: []string{ours + ", skip_cert_verification = true"}, klSkipsVerify: true, want: true},
 	} {
 		files := configtest.Files{"main.tf": ""}
 		for i, settings := range c.configs {
@@ -71,7 +77,8 @@ func TestTheTokenIsLentOnlyForItsOwnServer(t *testing.T) {
 			files[name+".tf"] = `data "terraform_remote_state" "` + name + "\" {\nbackend = \"http\"\nconfig = { " + settings + " }\n}"
 		}
 
-		if got := mayLendToken(&Analysis{Values: files.Load(t).Values}, server); got != c.want {
+		own := client.Config{Server: server, SkipVerify: c.klSkipsVerify}
+		if got := mayLendToken(&Analysis{Values: files.Load(t).Values}, own); got != c.want {
 			t.Errorf("%q: got %t", c.configs, got)
 		}
 	}

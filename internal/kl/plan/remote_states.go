@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
@@ -36,7 +37,7 @@ func (p Planner) stateVersion(ctx context.Context, address string) (version stri
 }
 
 // mayLendToken reports whether the binary needs kl's token for a remote state, and can send it to no other server.
-func mayLendToken(analysis *Analysis, server string) bool {
+func mayLendToken(analysis *Analysis, own client.Config) bool {
 	requests, known := remotestate.Requests(analysis.Values)
 	if !known {
 		return false
@@ -44,7 +45,12 @@ func mayLendToken(analysis *Analysis, server string) bool {
 
 	for _, request := range requests {
 		named, err := client.ParseServer(request.Address)
-		if err != nil || named != server {
+		if err != nil || named != own.Server {
+			return false
+		}
+
+		// Anyone on the way could answer in the server's place, and take a token that kl itself keeps from them.
+		if request.MaySkipVerify && !own.SkipVerify && strings.HasPrefix(own.Server, "https:") {
 			return false
 		}
 

@@ -36,6 +36,8 @@ type Request struct {
 	// HasPassword and HasHeaders say whether its config has those settings, whatever their values.
 	HasPassword bool
 	HasHeaders  bool
+	// MaySkipVerify is set unless the server's certificate is certain to be checked.
+	MaySkipVerify bool
 }
 
 // Requests lists the instances that use the HTTP backend. It reports false if kl cannot tell the backend or the address of one.
@@ -84,7 +86,14 @@ func requestsOf(node *refgraph.Node, instance *values.Instance) (requests []Requ
 			_, diagnostics := hcl.GetAttr(settings, name, nil)
 			return !diagnostics.HasErrors()
 		}
-		requests = append(requests, Request{Address: address, HasPassword: has("password"), HasHeaders: has("headers")})
+		skipsVerify, _ := values.StringIn(settings, "skip_cert_verification")
+
+		requests = append(requests, Request{
+			Address:       address,
+			HasPassword:   has("password"),
+			HasHeaders:    has("headers"),
+			MaySkipVerify: has("skip_cert_verification") && skipsVerify != "false",
+		})
 	}
 	return requests, true
 }
