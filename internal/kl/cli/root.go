@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"errors"
 	"os"
 	"os/signal"
@@ -154,8 +155,16 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 
-	// A forgotten command is then reported, rather than the flags that only it knows.
-	cmd.FParseErrWhitelist.UnknownFlags = true
+	// A forgotten command is reported, rather than the flags that only it knows. The children inherit this function.
+	cmd.SetFlagErrorFunc(func(failed *cobra.Command, err error) error {
+		if failed != cmd {
+			return cmd.Parent().FlagErrorFunc()(failed, err)
+		}
+		if err := cobra.NoArgs(cmd, cmd.Flags().Args()); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w; `%s` needs one of its commands, which --help lists", err, cmd.CommandPath())
+	})
 
 	var examples []string
 	for _, child := range children {
