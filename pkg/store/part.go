@@ -41,6 +41,33 @@ func (s *Store) ReadPart(ctx context.Context, state model.Snapshot, selection sl
 	})
 }
 
+// ReadResources returns some resources of a version, each with all its objects. None may be listed twice.
+func (s *Store) ReadResources(ctx context.Context, state model.Snapshot, resources []addr.Resource) (*statefile.File, error) {
+	return s.readPart(ctx, state, nil, partQueries{
+		resources: `SELECT r.block, r.module_key, r.address, r.header FROM ` + wantedResources,
+		objects: `
+			SELECT i.block, i.module_key, i.body
+			FROM unnest($3::text[], $4::text[]) k (block, module_key),
+			LATERAL (SELECT * FROM kld.instances_at($1, $2) WHERE block = k.block AND module_key = k.module_key OFFSET 0) i`,
+		args: resourceArgs(resources),
+	})
+}
+
+// wantedResources gives the rows "r" of the resources in resourceArgs, with one fenced lookup for each.
+const wantedResources = `
+	unnest($3::text[], $4::text[]) k (block, module_key),
+	LATERAL (SELECT * FROM kld.resources_at($1, $2) WHERE block = k.block AND module_key = k.module_key OFFSET 0) r`
+
+func resourceArgs(resources []addr.Resource) []any {
+	blocks := make([]string, len(resources))
+	moduleKeys := make([]string, len(resources))
+	for i, resource := range resources {
+		blocks[i] = resource.Block().String()
+		moduleKeys[i] = moduleKey(resource)
+	}
+	return []any{blocks, moduleKeys}
+}
+
 // ReadInstances returns some instances of a version. Each resource also brings one of its other objects,
 // if it has any, which tells what kind of keys and which schema the rest have.
 func (s *Store) ReadInstances(ctx context.Context, state model.Snapshot, instances []addr.Instance) (*statefile.File, error) {

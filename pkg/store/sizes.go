@@ -23,6 +23,18 @@ func (s *Store) InstanceBytes(ctx context.Context, state model.Snapshot, instanc
 		append([]any{state.StateID, state.Number}, queries.args...)...)
 }
 
+// ResourceSize returns the size of what ReadResources would return.
+func (s *Store) ResourceSize(ctx context.Context, state model.Snapshot, resources []addr.Resource) (statefile.Size, error) {
+	sizes, err := list(ctx, s, pgx.RowToStructByName[statefile.Size], `
+		SELECT coalesce(sum(r.instances), 0)::bigint AS instances, coalesce(sum(r.bytes), 0)::bigint AS bytes
+		FROM `+wantedResources,
+		append([]any{state.StateID, state.Number}, resourceArgs(resources)...)...)
+	if err != nil {
+		return statefile.Size{}, err
+	}
+	return sizes[0], nil
+}
+
 // NamedOutputBytes returns the size of some root outputs of a version.
 func (s *Store) NamedOutputBytes(ctx context.Context, state model.Snapshot, names []string) (int64, error) {
 	return s.measure(ctx, `SELECT coalesce(sum(octet_length(body)), 0) FROM (`+selectOutputs+`) e`,

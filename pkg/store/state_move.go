@@ -43,6 +43,7 @@ type MoveSide struct {
 	// Addresses are what the move names, as this state spells it.
 	Addresses []addr.Target
 	// Resources are as in [Edit], except that an After without objects removes the whole resource.
+	// The objects of its Before then need no bodies.
 	Resources []ResourceEdit
 	// ChecksAfter replace ChecksBefore, which are check results of Base.
 	ChecksBefore, ChecksAfter []statefile.Entry
@@ -264,14 +265,14 @@ func (s *Store) ReadChecks(ctx context.Context, state model.Snapshot, of []addr.
 // carryFindings gives the target what is known about the drift of the instances that it has just gained.
 // The times of their checks stay behind, so the target's next check takes them first.
 func carryFindings(ctx context.Context, tx pgx.Tx, source, target model.Snapshot, moves []model.Move) error {
-	destinations := make(map[string]addr.Instance, len(moves))
-	for _, move := range moves {
-		destinations[move.From.String()] = move.To
+	drifted, err := collect(ctx, tx, pgx.RowTo[string], `SELECT address FROM `+liveFindings, source.StateID)
+	if err != nil || len(drifted) == 0 {
+		return err
 	}
 
-	drifted, err := collect(ctx, tx, pgx.RowTo[string], `SELECT address FROM `+liveFindings, source.StateID)
-	if err != nil {
-		return err
+	destinations := make(map[string]*addr.Instance, len(moves))
+	for i := range moves {
+		destinations[moves[i].From.String()] = &moves[i].To
 	}
 
 	var batch pgx.Batch
@@ -287,7 +288,7 @@ func carryFindings(ctx context.Context, tx pgx.Tx, source, target model.Snapshot
 
 		// The conflict is with a finding about an earlier object at that address, which no longer counts.
 		old := driftKeyOf(from)
-		key := driftKeyOf(to)
+		key := driftKeyOf(*to)
 		batch.Queue(`
 			INSERT INTO kld.drift_findings (state_id, block, module_key, slot, address, version, change, attributes, found_at)
 			SELECT $5, $6, $7, $8, $9, $10, change, attributes, found_at

@@ -32,6 +32,8 @@ func (s Service) Within(hold func(bytes int64) error) Service {
 type memory struct {
 	hold func(bytes int64) error
 	used int64
+	// ahead is the total that takeLittle has last asked for.
+	ahead int64
 }
 
 // take holds some more bytes from now on. It also holds what is likely to be needed next,
@@ -43,6 +45,21 @@ func (m *memory) take(bytes, likely int64) error {
 
 	m.used += bytes
 	return m.hold(m.used + likely)
+}
+
+// takeLittle is take for a loop. It holds somewhat more than it must, so that it seldom has to ask.
+func (m *memory) takeLittle(bytes int64) error {
+	if m == nil {
+		return nil
+	}
+
+	m.used += bytes
+	if m.used <= m.ahead {
+		return nil
+	}
+
+	m.ahead = m.used + m.used/64
+	return m.hold(m.ahead)
 }
 
 func (m *memory) inUse() int64 {

@@ -1,7 +1,10 @@
 package repair
 
-// A move takes instances to another state. This file reads both states and commits the result.
+// A move takes instances to another state. move_read.go reads both states, and this file commits the result.
 // move_edits.go works that out, with the help of the other files whose names begin with move.
+//
+// Whole teams' shares of a state move at once, under one address or under thousands. So nothing in these files
+// may cost the number of addresses times that of instances, and nothing makes a query for each address.
 
 import (
 	"cmp"
@@ -14,9 +17,7 @@ import (
 
 	"kld/internal/api"
 	"kld/pkg/addr"
-	"kld/pkg/closure"
 	"kld/pkg/model"
-	"kld/pkg/statefile"
 )
 
 // MoveOrder is a request for a move, whose caller may write to both states.
@@ -125,12 +126,13 @@ func (s Service) attemptMove(ctx context.Context, order MoveOrder, id uuid.UUID,
 	if err != nil {
 		return api.StateMove{}, err
 	}
+
+	p.id = id
 	report, edit, err := p.propose()
 	if err != nil {
 		return api.StateMove{}, err
 	}
 
-	edit.ID = id
 	edit.Actor = order.Actor
 	edit.MaxBytes = order.MaxBytes
 	edit.MaxObjects = order.MaxObjects
@@ -170,96 +172,4 @@ func asApplied(report api.StateMove, sourceVersion, targetVersion int64) api.Sta
 	report.NewVersion = sourceVersion
 	report.Target.NewVersion = targetVersion
 	return report
-}
-
-// readMove reads what a move concerns of both states.
-func (s Service) readMove(ctx context.Context, order MoveOrder, source, target model.Snapshot, relocations []relocation) (movePlan, error) {
-	moves, err := s.listMoves(ctx, source, target.StateName, relocations)
-	if err != nil {
-		return movePlan{}, err
-	}
-
-	origins, destinations := endsOf(moves)
-	p := movePlan{relocations: relocations, moves: moves}
-	p.source, err = s.readMoveEnd(ctx, source, origins)
-	if err != nil {
-		return movePlan{}, err
-	}
-	p.target, err = s.readMoveEnd(ctx, target, destinations)
-	if err != nil {
-		return movePlan{}, err
-	}
-
-	p.source.part.Checks, err = s.readChecks(ctx, source, order.Addresses)
-	if err != nil {
-		return movePlan{}, err
-	}
-	p.checks = divideChecks(p.source.part.Checks, relocations)
-
-	if target.Exists() {
-		p.target.part.Checks, err = s.readChecks(ctx, target, p.checks.destinations())
-	}
-	return p, err
-}
-
-// listMoves lists each instance that the relocations take once, sorted.
-func (s Service) listMoves(ctx context.Context, source model.Snapshot, target model.StateName, relocations []relocation) ([]move, error) {
-	var moves []move
-
-	for _, r := range relocations {
-		found, err := s.movesOf(ctx, source, r)
-		if model.KindOf(err) == model.NotFound {
-			return nil, cmp.Or(s.requireNotMoved(ctx, source, target, r.from), err)
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		moves = append(moves, found...)
-		if len(moves) > maxEdited {
-			return nil, errTooManyInstances
-		}
-	}
-	return distinctMoves(moves)
-}
-
-// requireNotMoved explains a missing address to whoever repeats a move, as after a reply that was lost.
-func (s Service) requireNotMoved(ctx context.Context, source model.Snapshot, target model.StateName, address addr.Target) error {
-	recent, err := s.movesAfter(ctx, source, 0)
-	if err != nil {
-		return err
-	}
-
-	for _, logged := range recent {
-		if !logged.Incoming && logged.Other == target && slices.Contains(logged.Addresses, address.String()) {
-			return model.Errorf(model.NotFound, "resource_not_found", "%s is no longer in %s: version %d has moved it to %s already",
-				address, source.StateName, logged.Version, target)
-		}
-	}
-	return nil
-}
-
-func (s Service) readMoveEnd(ctx context.Context, head model.Snapshot, addresses []addr.Instance) (moveEnd, error) {
-	if !head.Exists() {
-		return moveEnd{head: head, part: &statefile.File{}, graph: new(closure.Builder).Graph()}, nil
-	}
-
-	if err := s.holdInstances(ctx, addresses, head); err != nil {
-		return moveEnd{}, err
-	}
-	part, err := s.Store.ReadInstances(ctx, head, addresses)
-	if err != nil {
-		return moveEnd{}, err
-	}
-
-	graph, err := s.Graphs.Get(ctx, head)
-	return moveEnd{head: head, part: part, graph: graph}, err
-}
-
-func (s Service) readChecks(ctx context.Context, head model.Snapshot, of []addr.Target) (results []statefile.Entry, err error) {
-	err = s.memory.forList(ctx, func(ctx context.Context) error {
-		results, err = s.Store.ReadChecks(ctx, head, of)
-		return err
-	})
-	return results, err
 }

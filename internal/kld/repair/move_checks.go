@@ -23,22 +23,16 @@ type checkMoves struct {
 }
 
 // divideChecks divides results into what stays and what moves.
-func divideChecks(results []statefile.Entry, relocations []relocation) checkMoves {
+func divideChecks(results []statefile.Entry, relocations relocationIndex) checkMoves {
 	moves := checkMoves{arriving: map[addr.Block][]statefile.Entry{}}
 
 	for _, result := range results {
-		block, err := addr.ParseBlock(result.Name)
-		if err != nil {
-			continue
-		}
-
-		covering := slices.DeleteFunc(slices.Clone(relocations), func(r relocation) bool { return !r.from.Covers(block) })
-		moves.divide(result, covering)
+		moves.divide(result, relocations)
 	}
 	return moves
 }
 
-func (c *checkMoves) divide(result statefile.Entry, relocations []relocation) {
+func (c *checkMoves) divide(result statefile.Entry, relocations relocationIndex) {
 	// A result without objects, as of a count of 0, goes where an instance without keys would.
 	addresses := checkObjectAddresses(result)
 	if len(addresses) == 0 {
@@ -65,22 +59,38 @@ func (c *checkMoves) divide(result statefile.Entry, relocations []relocation) {
 		}))
 	}
 
-	for block := range blocks {
-		part := result
-		if len(leaving) < len(addresses) || len(blocks) > 1 {
-			part = withoutCheckObjects(result, func(address string) bool { return leaving[address].Resource.Block() != block })
-		}
-		c.arriving[block] = append(c.arriving[block], renamedCheck(part, block, leaving))
+	if len(leaving) < len(addresses) {
+		result = withoutCheckObjects(result, func(address string) bool {
+			_, leaves := leaving[address]
+			return !leaves
+		})
 	}
+	c.distribute(result, slices.SortedFunc(maps.Keys(blocks), addr.Block.Compare), leaving)
 }
 
-func destinationOfCheck(address string, relocations []relocation) (to addr.Instance, takes bool) {
+// distribute gives each of the sorted blocks its objects of a result, all of which go to one of them.
+// It halves the blocks, since taking out one at a time would go through all the objects for each.
+func (c *checkMoves) distribute(result statefile.Entry, blocks []addr.Block, leaving map[string]addr.Instance) {
+	if len(blocks) == 1 {
+		c.arriving[blocks[0]] = append(c.arriving[blocks[0]], renamedCheck(result, blocks[0], leaving))
+		return
+	}
+
+	middle := len(blocks) / 2
+	isInFirstHalf := func(address string) bool { return leaving[address].Resource.Block().Compare(blocks[middle]) < 0 }
+	isInSecondHalf := func(address string) bool { return !isInFirstHalf(address) }
+
+	c.distribute(withoutCheckObjects(result, isInSecondHalf), blocks[:middle], leaving)
+	c.distribute(withoutCheckObjects(result, isInFirstHalf), blocks[middle:], leaving)
+}
+
+func destinationOfCheck(address string, relocations relocationIndex) (to addr.Instance, takes bool) {
 	instance, err := addr.ParseInstance(address)
 	if err != nil {
 		return addr.Instance{}, false
 	}
 
-	for _, r := range relocations {
+	for r := range relocations.taking(instance) {
 		if to, takes := r.destination(instance); takes {
 			return to, true
 		}

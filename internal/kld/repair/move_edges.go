@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -42,7 +43,11 @@ type movedEdges struct {
 	// These are filled on demand.
 	staying   map[addr.Block]map[addr.ModuleInstance]bool
 	enclosing map[addr.ModuleInstance][]addr.ModuleInstance
-	rewritten map[dependencyList][]string
+	parsed    map[string]addr.Block
+
+	// lastList was rewritten to lastRewritten. The instances of a resource follow one another, and nearly always have the same list.
+	lastList      dependencyList
+	lastRewritten []string
 }
 
 // dependencyList is the JSON of the dependencies of an object, with all else that decides how it is rewritten.
@@ -60,22 +65,37 @@ func newMovedEdges(p movePlan, departures []store.ResourceEdit) *movedEdges {
 		emptied:      map[addr.Resource]bool{},
 		staying:      map[addr.Block]map[addr.ModuleInstance]bool{},
 		enclosing:    map[addr.ModuleInstance][]addr.ModuleInstance{},
-		rewritten:    map[dependencyList][]string{},
+		parsed:       map[string]addr.Block{},
 	}
 
 	for _, edit := range departures {
 		e.emptied[edit.After.Addr] = len(edit.After.Objects) == 0
 	}
 
-	for _, m := range p.moves {
+	// Moves are sorted by block, so only those of the present one need be remembered.
+	type route struct {
+		within addr.ModuleInstance
+		to     addr.Block
+	}
+	var known map[route]bool
+
+	for i, m := range p.moves {
+		from := m.from.Resource.Block()
+		if i == 0 || from != p.moves[i-1].from.Resource.Block() {
+			known = map[route]bool{}
+		}
+
 		to := m.to.Resource.Block()
 		e.arriving[to] = true
 
 		for _, module := range e.modulesAround(m.from.Resource) {
-			part := scopedBlock{block: m.from.Resource.Block(), within: module}
-			if !slices.Contains(e.destinations[part], to) {
-				e.destinations[part] = append(e.destinations[part], to)
+			if known[route{within: module, to: to}] {
+				continue
 			}
+			known[route{within: module, to: to}] = true
+
+			part := scopedBlock{block: from, within: module}
+			e.destinations[part] = append(e.destinations[part], to)
 		}
 	}
 	return e
@@ -132,18 +152,31 @@ func (e *movedEdges) rewrite(m move, object []byte) []byte {
 		return object
 	}
 
-	// The instances of a resource nearly always have the same list.
 	key := dependencyList{text: list.Raw, from: m.from.Resource, to: m.to.Resource.Block()}
-	changed, isKnown := e.rewritten[key]
-	if !isKnown {
-		changed = e.rewriteList(m, list.Array())
-		e.rewritten[key] = changed
+	if key != e.lastList {
+		e.lastList = key
+		e.lastRewritten = e.rewriteList(m, list.Array())
 	}
 
-	if changed == nil {
+	if e.lastRewritten == nil {
 		return object
 	}
-	return withValue(object, "dependencies", changed)
+	return withValue(object, "dependencies", e.lastRewritten)
+}
+
+// parseBlock remembers its results, since many resources share their dependencies.
+func (e *movedEdges) parseBlock(text string) (addr.Block, error) {
+	if block, isKnown := e.parsed[text]; isKnown {
+		return block, nil
+	}
+
+	// The text is part of a whole list, which must not stay in memory with it.
+	text = strings.Clone(text)
+	block, err := addr.ParseBlock(text)
+	if err == nil {
+		e.parsed[text] = block
+	}
+	return block, err
 }
 
 // rewriteList returns nil if the list stays as it is.
@@ -152,7 +185,7 @@ func (e *movedEdges) rewriteList(m move, list []gjson.Result) []string {
 	isChanged := false
 
 	for _, item := range list {
-		dependency, err := addr.ParseBlock(item.Str)
+		dependency, err := e.parseBlock(item.Str)
 		if err != nil {
 			rewritten = append(rewritten, item.String())
 			continue
@@ -232,17 +265,15 @@ func trueFirst(a, b bool) int {
 
 // findCutDependencies finds what moves and depends on what stays.
 func (e *movedEdges) findCutDependencies(found cutSet) {
-	moving := map[addr.Resource][]statefile.Object{}
-	for _, m := range e.plan.moves {
-		moving[m.from.Resource] = append(moving[m.from.Resource], sideOf(e.plan.source.part, m.from).objects...)
-	}
-
-	for _, resource := range slices.SortedFunc(maps.Keys(moving), addr.Resource.Compare) {
-		if found.isFull() {
-			return
+	for moves := e.plan.moves; len(moves) > 0 && !found.isFull(); {
+		// The moves of one resource stand together.
+		resource := moves[0].from.Resource
+		var objects []statefile.Object
+		for ; len(moves) > 0 && moves[0].from.Resource == resource; moves = moves[1:] {
+			objects = append(objects, sideOf(e.plan.source.part, moves[0].from).objects...)
 		}
 
-		dependencies := statefile.Resource{Addr: resource, Objects: moving[resource]}.Dependencies()
+		dependencies := statefile.Resource{Addr: resource, Objects: objects}.Dependencies()
 		for _, dependency := range e.blocksOf(dependencies) {
 			part := e.partRead(resource, dependency)
 			if e.anyStays(part) {
@@ -255,12 +286,15 @@ func (e *movedEdges) findCutDependencies(found cutSet) {
 // findCutDependents finds what stays and depends on what moves. It goes by the graph, which has the edges of whole blocks.
 func (e *movedEdges) findCutDependents(found cutSet) {
 	var moving []addr.Target
-	for _, m := range e.plan.moves {
-		moving = append(moving, m.from.Resource.Block().Target())
+	for i, m := range e.plan.moves {
+		block := m.from.Resource.Block()
+		if i == 0 || block != e.plan.moves[i-1].from.Resource.Block() {
+			moving = append(moving, block.Target())
+		}
 	}
 
 	graph := e.plan.source.graph
-	neighbours := graph.Closure(closure.Query{From: slices.Compact(moving), Direction: closure.Dependents, Depth: 1})
+	neighbours := graph.Closure(closure.Query{From: moving, Direction: closure.Dependents, Depth: 1})
 
 	for _, member := range neighbours.Members {
 		if found.isFull() {

@@ -4,12 +4,12 @@ package repair
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
 	"kld/internal/api"
@@ -27,6 +27,9 @@ Change both configurations before either is applied again:
   In that of %[2]s, add them, or its plan destroys the objects.
 To undo the move, move them back. Rolling back only %[1]s leaves them in both states, and only %[2]s in neither.`
 
+// stateElsewhere stands for a state that the reader of a text may not be allowed to view.
+const stateElsewhere = "a state of another environment"
+
 // moveEnd is the source or the target of a move. For a state that does not exist, its part and its graph are empty.
 type moveEnd struct {
 	head model.Snapshot
@@ -37,34 +40,18 @@ type moveEnd struct {
 
 // movePlan is all that a move is worked out from.
 type movePlan struct {
+	id             uuid.UUID
 	source, target moveEnd
 	relocations    []relocation
-	moves          []move
-	checks         checkMoves
+	// moves are sorted by their old addresses.
+	moves  []move
+	checks checkMoves
+
+	// memory is told of what a new address adds.
+	memory *memory
 }
 
-// distinctMoves sorts moves, and lists once an instance that several addresses name. They must agree on where it goes.
-func distinctMoves(moves []move) ([]move, error) {
-	// Of equal moves the first is kept, which is that of the shortest address. Only that knows all of the module that is renamed.
-	slices.SortFunc(moves, func(a, b move) int {
-		return cmp.Or(a.from.Compare(b.from), a.by.from.Compare(b.by.from))
-	})
-	moves = slices.CompactFunc(moves, func(a, b move) bool { return a.from == b.from && a.to == b.to })
-
-	origins := map[addr.Instance]addr.Instance{}
-	for i, m := range moves {
-		if i > 0 && moves[i-1].from == m.from {
-			return nil, model.Errorf(model.Invalid, "invalid_request", "%s cannot move both to %s and to %s", m.from, moves[i-1].to, m.to)
-		}
-		if other, isTaken := origins[m.to]; isTaken {
-			return nil, model.Errorf(model.Conflict, "address_taken", "%s and %s cannot both move to %s", other, m.from, m.to)
-		}
-		origins[m.to] = m.from
-	}
-	return moves, nil
-}
-
-// propose returns the preview of the move, and its edits.
+// propose returns the preview of the move, and its edits. It uses up the part of the source.
 func (p movePlan) propose() (api.StateMove, store.StateMove, error) {
 	if err := p.requireFreeAddresses(); err != nil {
 		return api.StateMove{}, store.StateMove{}, err
@@ -77,16 +64,6 @@ func (p movePlan) propose() (api.StateMove, store.StateMove, error) {
 	departures := editsWithout(p.source.part, origins).sorted()
 	edges := newMovedEdges(p, departures)
 
-	arrivals, err := p.arrivals(edges)
-	if err != nil {
-		return api.StateMove{}, store.StateMove{}, err
-	}
-
-	edit := p.storeMove(departures, arrivals)
-	if err := requireReadable(edit.Target); err != nil {
-		return api.StateMove{}, store.StateMove{}, err
-	}
-
 	report := api.StateMove{
 		Repair: reportOfMoves(p.source.head, p.moves),
 		Target: api.MoveTarget{State: p.target.head.String(), CurrentVersion: visibleVersion(p.target.head)},
@@ -94,7 +71,17 @@ func (p movePlan) propose() (api.StateMove, store.StateMove, error) {
 	report.Cuts, report.MoreCuts = edges.cuts()
 	report.Warnings = append(report.Warnings, p.warnings()...)
 	report.Notice = fmt.Sprintf(moveNotice, p.source.head.StateName, p.target.head.StateName)
-	return report, edit, nil
+
+	arrivals, err := p.arrivals(edges)
+	if err != nil {
+		return api.StateMove{}, store.StateMove{}, err
+	}
+
+	edit := p.storeMove(departures, arrivals)
+	if slices.ContainsFunc(p.relocations, relocation.renames) {
+		err = requireReadable(edit.Target)
+	}
+	return report, edit, err
 }
 
 func (p movePlan) requireFreeAddresses() error {
@@ -112,6 +99,8 @@ func (p movePlan) requireFreeAddresses() error {
 }
 
 // arrivals returns the edits of the target. An object keeps its bytes, except where they name an address that changes.
+//
+// It drops the old bodies of each resource that moves whole, or a renaming would hold all of them twice.
 func (p movePlan) arrivals(edges *movedEdges) ([]store.ResourceEdit, error) {
 	edits := editsWithout(p.target.part, nil)
 
@@ -121,6 +110,13 @@ func (p movePlan) arrivals(edges *movedEdges) ([]store.ResourceEdit, error) {
 		objects := slices.Clone(old.objects)
 		for i, object := range objects {
 			objects[i].Body = edges.rewrite(m, withMovedProvider(object.Body, m.by))
+
+			if err := p.memory.takeLittle(int64(max(0, len(objects[i].Body)-len(object.Body)))); err != nil {
+				return nil, err
+			}
+			if edges.emptied[m.from.Resource] {
+				old.objects[i].Body = nil
+			}
 		}
 
 		if err := edits.put(m, withMovedProvider(old.resource.Header, m.by), objects); err != nil {
@@ -131,7 +127,7 @@ func (p movePlan) arrivals(edges *movedEdges) ([]store.ResourceEdit, error) {
 }
 
 // withMovedProvider renames the provider configuration in a resource's header or in an object, if its module is renamed.
-func withMovedProvider(body []byte, by relocation) []byte {
+func withMovedProvider(body []byte, by *relocation) []byte {
 	from := by.from.Module()
 	to := by.to.Module()
 	if from == to {
@@ -155,25 +151,46 @@ func (p movePlan) storeMove(departures, arrivals []store.ResourceEdit) store.Sta
 
 	target.ChecksBefore, target.ChecksAfter = p.checks.inTarget(p.target.part.Checks)
 
-	var named []string
 	for _, r := range p.relocations {
 		source.Addresses = append(source.Addresses, r.from)
 		target.Addresses = append(target.Addresses, r.to)
-
-		if r.from == r.to {
-			named = append(named, r.from.String())
-		} else {
-			named = append(named, r.from.String()+" as "+describeAddress(r.to.String()))
-		}
 	}
-	source.Note = fmt.Sprintf("moves %s to %s", some(named), p.target.head.StateName)
-	target.Note = fmt.Sprintf("takes %s from %s", some(named), p.source.head.StateName)
+	source.Note, target.Note = p.auditNotes()
 
 	instances := make([]model.Move, len(p.moves))
 	for i, m := range p.moves {
 		instances[i] = model.Move{From: m.from, To: m.to}
 	}
-	return store.StateMove{Source: source, Target: target, Instances: instances}
+	return store.StateMove{ID: p.id, Source: source, Target: target, Instances: instances}
+}
+
+// auditNotes returns what the audit trail says of the move in each state.
+//
+// The admins of one environment may have no role in another. Across environments, a note therefore
+// tells nothing of the other state, and has the move's id, by which a reader of both trails pairs the two.
+func (p movePlan) auditNotes() (ofSource, ofTarget string) {
+	source := p.source.head.StateName
+	target := p.target.head.StateName
+
+	var leaving, arriving, both []string
+	for _, r := range p.relocations {
+		from := r.from.String()
+		to := describeAddress(r.to.String())
+		leaving = append(leaving, from)
+		arriving = append(arriving, to)
+
+		if r.renames() {
+			from += " as " + to
+		}
+		both = append(both, from)
+	}
+
+	if source.Environment == target.Environment {
+		return fmt.Sprintf("moves %s to %s", some(both), target), fmt.Sprintf("takes %s from %s", some(both), source)
+	}
+
+	other := fmt.Sprintf("%s (move %s)", stateElsewhere, p.id)
+	return fmt.Sprintf("moves %s to %s", some(leaving), other), fmt.Sprintf("takes %s from %s", some(arriving), other)
 }
 
 // requireReadable holds the new names of providers and check results to the limits for a file that is written whole.
@@ -194,6 +211,14 @@ func (p movePlan) warnings() []string {
 		tainted, deposed []addr.Instance
 		providers        = map[string]bool{}
 	)
+
+	// Few providers serve many instances.
+	type providerUse struct {
+		provider string
+		by       *relocation
+	}
+	uses := map[providerUse]bool{}
+
 	for _, m := range p.moves {
 		old := sideOf(p.source.part, m.from)
 
@@ -203,11 +228,14 @@ func (p movePlan) warnings() []string {
 		if len(old.deposedKeys()) > 0 {
 			deposed = append(deposed, m.from)
 		}
+		uses[providerUse{provider: old.provider(), by: m.by}] = true
+	}
 
+	for use := range uses {
 		// The binaries supply a default configuration in the root module by themselves.
-		provider, err := addr.ParseProvider(old.provider())
+		provider, err := addr.ParseProvider(use.provider)
 		isDefault := provider.Module.IsRoot() && provider.Alias == ""
-		if err == nil && !isDefault && !m.by.takesModule(provider.Module) {
+		if err == nil && !isDefault && !use.by.takesModule(provider.Module) {
 			providers[provider.String()] = true
 		}
 	}
@@ -233,20 +261,19 @@ func (p movePlan) warnings() []string {
 
 // sharedAddresses lists the modules and the whole resources that the move names, and of which the target has a part.
 func (p movePlan) sharedAddresses() []addr.Target {
-	var shared []addr.Target
-
+	var named []addr.Target
 	for _, r := range p.relocations {
 		_, isResource := r.to.Block()
-		if r.to == (addr.Target{}) || isResource && !r.everyKey {
-			continue
-		}
-
-		for resource := range p.target.graph.Resources(r.to) {
-			if r.to.Matches(resource) {
-				shared = append(shared, r.to)
-				break
-			}
+		if r.to != (addr.Target{}) && (!isResource || r.everyKey) {
+			named = append(named, r.to)
 		}
 	}
-	return shared
+
+	inTarget := map[string]bool{}
+	for resource := range resourcesAround(p.target.graph, named) {
+		for prefix := range prefixesOf(resource.String()) {
+			inTarget[prefix] = true
+		}
+	}
+	return slices.DeleteFunc(named, func(address addr.Target) bool { return !inTarget[address.String()] })
 }

@@ -73,11 +73,12 @@ func (k keyKinds) requireMatch(steps []keyedStep, state model.StateName) error {
 // requireMatchingKeys lets keys that are mixed in the source already move as they are.
 func (p movePlan) requireMatchingKeys() error {
 	name := p.target.head.StateName
-	kinds := p.keyKindsInTarget()
+	modules := p.destinationModules()
+	kinds := p.keyKindsInTarget(modules)
 
 	// The new addresses that the user has chosen must also agree with one another.
 	for _, r := range p.relocations {
-		if r.from == r.to {
+		if !r.renames() {
 			continue
 		}
 
@@ -92,15 +93,35 @@ func (p movePlan) requireMatchingKeys() error {
 	}
 
 	for _, m := range p.moves {
-		if err := kinds.requireMatch(stepsOf(m.to.Target()), name); err != nil {
+		if err := kinds.requireMatch([]keyedStep{resourceStep(m.to)}, name); err != nil {
+			return err
+		}
+	}
+	for _, module := range modules {
+		if err := kinds.requireMatch(moduleSteps(module), name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// destinationModules lists each module instance that gains something once.
+func (p movePlan) destinationModules() []addr.ModuleInstance {
+	var modules []addr.ModuleInstance
+	seen := map[addr.ModuleInstance]bool{}
+
+	for _, m := range p.moves {
+		module := m.to.Resource.Module()
+		if !seen[module] {
+			seen[module] = true
+			modules = append(modules, module)
+		}
+	}
+	return modules
+}
+
 // keyKindsInTarget covers the resources that the move adds to, and all calls within the outermost modules that it adds to.
-func (p movePlan) keyKindsInTarget() keyKinds {
+func (p movePlan) keyKindsInTarget(destinations []addr.ModuleInstance) keyKinds {
 	kinds := keyKinds{}
 
 	for _, resource := range p.target.part.Resources {
@@ -110,8 +131,8 @@ func (p movePlan) keyKindsInTarget() keyKinds {
 	}
 
 	outermost := map[addr.Target]bool{}
-	for _, m := range p.moves {
-		if calls := moduleSteps(m.to.Resource.Module()); len(calls) > 0 {
+	for _, module := range destinations {
+		if calls := moduleSteps(module); len(calls) > 0 {
 			outermost[calls[len(calls)-1].of] = true
 		}
 	}

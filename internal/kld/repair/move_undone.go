@@ -45,7 +45,7 @@ func undoneMoveWarnings(head model.Snapshot, undone []store.LoggedMove) []string
 
 	for _, logged := range undone[:min(len(undone), maxNamed)] {
 		// Roles hold for whole environments, so only within this one is the caller known to see the other state.
-		other := "a state of another environment"
+		other := stateElsewhere
 		if logged.Other.Environment == head.Environment {
 			other = logged.Other.String()
 		}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -71,10 +70,15 @@ func (r relocation) destination(instance addr.Instance) (to addr.Instance, takes
 	if !isUnder {
 		return addr.Instance{}, false
 	}
+	if !r.renames() {
+		return instance, true
+	}
 
 	to, err := addr.ParseInstance(strings.TrimPrefix(r.to.String()+rest, "."))
 	return to, err == nil
 }
+
+func (r relocation) renames() bool { return r.from != r.to }
 
 // takesModule reports whether r takes a module, or one that contains it. It ignores keys.
 func (r relocation) takesModule(module addr.Module) bool {
@@ -94,7 +98,7 @@ func below(instance addr.Instance, target addr.Target, everyKey bool) (rest stri
 type move struct {
 	from addr.Instance
 	to   addr.Instance
-	by   relocation
+	by   *relocation
 }
 
 // movesOf lists what a relocation takes from a version. It is an error if that is nothing.
@@ -109,20 +113,28 @@ func (s Service) movesOf(ctx context.Context, head model.Snapshot, r relocation)
 
 	moves := make([]move, len(sources))
 	for i, source := range sources {
-		destination, takes := r.destination(source)
-		if !takes {
-			return nil, model.Errorf(model.Invalid, "invalid_address", "%s would have no valid address under %s", source, describeAddress(r.to.String()))
+		moves[i], err = r.moveOf(source)
+		if err != nil {
+			return nil, err
 		}
-
-		// kld could not read a state with such an address again.
-		if len(destination.Resource.Block().String()) > api.MaxName || len(destination.String()) > api.MaxAddress {
-			return nil, model.Errorf(model.Invalid, "too_long",
-				"the address %.60q is too long: the limit is %d bytes, or %d with its keys", destination, api.MaxName, api.MaxAddress)
-		}
-
-		moves[i] = move{from: source, to: destination, by: r}
 	}
 	return moves, nil
+}
+
+// moveOf returns the move of an instance that lies at or under the old address.
+func (r *relocation) moveOf(source addr.Instance) (move, error) {
+	destination, takes := r.destination(source)
+	if !takes {
+		return move{}, model.Errorf(model.Invalid, "invalid_address", "%s would have no valid address under %s", source, describeAddress(r.to.String()))
+	}
+
+	// kld could not read a state with such an address again.
+	if len(destination.Resource.Block().String()) > api.MaxName || len(destination.String()) > api.MaxAddress {
+		return move{}, model.Errorf(model.Invalid, "too_long",
+			"the address %.60q is too long: the limit is %d bytes, or %d with its keys", destination, api.MaxName, api.MaxAddress)
+	}
+
+	return move{from: source, to: destination, by: r}, nil
 }
 
 // instancesAt lists the instances that one end of a relocation stands for.
@@ -148,9 +160,11 @@ func (s Service) instancesAt(ctx context.Context, head model.Snapshot, target ad
 
 // endsOf returns the old and the new addresses of some moves.
 func endsOf(moves []move) (origins, destinations []addr.Instance) {
-	for _, m := range moves {
-		origins = append(origins, m.from)
-		destinations = append(destinations, m.to)
+	origins = make([]addr.Instance, len(moves))
+	destinations = make([]addr.Instance, len(moves))
+	for i, m := range moves {
+		origins[i] = m.from
+		destinations[i] = m.to
 	}
 	return origins, destinations
 }
@@ -194,25 +208,33 @@ func (e resourceEdits) of(address addr.Resource) *store.ResourceEdit {
 func (e resourceEdits) put(m move, header []byte, objects []statefile.Object) error {
 	destination := &e.of(m.to.Resource).After
 
-	if len(destination.Objects) == 0 {
+	switch {
+	case len(destination.Objects) == 0 && m.from.Resource == m.to.Resource:
+		destination.Header = header
+	case len(destination.Objects) == 0:
 		destination.Header = headerAt(m.to.Resource, header)
-	} else if providerIn(destination.Header) != providerIn(header) {
+	case providerIn(destination.Header) != providerIn(header):
 		return model.Errorf(model.Conflict, "mixed_providers",
 			"%s has another provider than %s, and the instances of one resource share theirs", m.from, m.to.Resource)
 	}
 
 	for _, object := range objects {
-		destination.Objects = append(destination.Objects, objectAt(m.to.Key, object))
+		if m.from.Key != m.to.Key {
+			object = objectAt(m.to.Key, object)
+		}
+		destination.Objects = append(destination.Objects, object)
 	}
 	return nil
 }
 
 func (e resourceEdits) sorted() []store.ResourceEdit {
-	var sorted []store.ResourceEdit
-	for _, address := range slices.SortedFunc(maps.Keys(e.edits), addr.Resource.Compare) {
-		slices.SortFunc(e.edits[address].After.Objects, statefile.Object.Compare)
-		sorted = append(sorted, *e.edits[address])
+	sorted := make([]store.ResourceEdit, 0, len(e.edits))
+	for _, edit := range e.edits {
+		slices.SortFunc(edit.After.Objects, statefile.Object.Compare)
+		sorted = append(sorted, *edit)
 	}
+
+	slices.SortFunc(sorted, func(a, b store.ResourceEdit) int { return a.After.Addr.Compare(b.After.Addr) })
 	return sorted
 }
 

@@ -11,7 +11,7 @@ import (
 	"kld/pkg/store"
 )
 
-// maxEdited is the most instances that one removal, renaming or move takes. All of them are in memory together.
+// maxEdited is the most instances that one removal or renaming takes. All of them are in memory together.
 const maxEdited = 20_000
 
 var errTooManyInstances = model.Errorf(model.TooLarge, "too_many_instances",

@@ -72,9 +72,11 @@ func (s Service) proposeRename(ctx context.Context, head model.Snapshot, r reloc
 }
 
 func reportOfMoves(head model.Snapshot, moves []move) api.Repair {
-	changes := make([]api.RepairChange, len(moves))
-	for i, m := range moves {
-		changes[i] = api.RepairChange{Address: m.from.String(), Action: api.Move, To: m.to.String()}
+	report := newReport(head)
+	for _, m := range moves[:min(len(moves), maxListed)] {
+		report.Changes = append(report.Changes, api.RepairChange{Address: m.from.String(), Action: api.Move, To: m.to.String()})
 	}
-	return reportOfChanges(head, changes)
+
+	report.Omitted = len(moves) - len(report.Changes)
+	return report
 }

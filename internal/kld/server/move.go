@@ -1,6 +1,8 @@
 package server
 
 import (
+	"github.com/dustin/go-humanize"
+
 	"kld/internal/api"
 	"kld/internal/kld/access"
 	"kld/internal/kld/repair"
@@ -26,7 +28,7 @@ func (s *Server) moveInstances(r *request) error {
 		return err
 	}
 
-	report, err := r.repairer().Move(r.ctx, repair.MoveOrder{
+	report, err := s.repairs.Within(r.holdForMove).Move(r.ctx, repair.MoveOrder{
 		MoveRequest: query,
 		Source:      r.state,
 		Target:      target,
@@ -38,4 +40,16 @@ func (s *Server) moveInstances(r *request) error {
 		return err
 	}
 	return reply(r, report)
+}
+
+// holdForMove is the only limit on the size of a move. Other requests may run alone with more than the whole budget,
+// since something else bounds each of them.
+func (r *request) holdForMove(size int64) error {
+	limit := r.server.limits.InFlight
+	if size > limit {
+		return model.Errorf(model.TooLarge, "too_large",
+			"this move needs at least %s of memory, and --max-in-flight allows %s; move it in parts, or have the operator raise that",
+			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(limit)))
+	}
+	return r.holdMemory(size)
 }

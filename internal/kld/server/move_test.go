@@ -360,8 +360,13 @@ func TestAMoveNeedsWriteOnBothSides(t *testing.T) {
 
 	f.expect(200, "PUT", "/v1/environments/prod/grants/m", `{"role":"write"}`)
 	must.Hold(t, send(), "200", `"applied":true`)
-	f.expect(200, "GET", "/v1/environments/default/audit?action=state.move", "", "member:m", "version 2 moves terraform_data.a to prod/web")
-	f.expect(200, "GET", "/v1/environments/prod/audit?action=state.move", "", "member:m", "version 2 takes terraform_data.a from default/app")
+
+	// An admin of one side may have no role on the other, so only the move's id joins the two records.
+	id := must.Get(f.store.RunSQL(t.Context(), `SELECT id::text FROM kld.state_moves`, false, "test"))(t).Rows[0][0]
+	other := fmt.Sprintf("a state of another environment (move %s)", id)
+	ofSource := f.expect(200, "GET", "/v1/environments/default/audit?action=state.move", "", "member:m", "version 2 moves terraform_data.a to "+other)
+	ofTarget := f.expect(200, "GET", "/v1/environments/prod/audit?action=state.move", "", "member:m", "version 2 takes terraform_data.a from "+other)
+	must.Equal(t, strings.Contains(ofSource, "web") || strings.Contains(ofTarget, "app"), false)
 
 	// Whoever rolls back may have no role in the other environment.
 	f.expect(200, "POST", app+"/rollback", `{"to":1,"whole_state":true}`, "to a state of another environment")
@@ -383,6 +388,7 @@ func TestARepeatedMoveHappensOnce(t *testing.T) {
 	must.Equal(t, slices.Compact(slices.Clone(replies)), replies[:1])
 
 	f.move(404, moveBody("@a"), "version 2 has moved it to default/web already")
+	f.expect(200, "GET", "/v1/environments/default/audit?action=state.move", "", "moves terraform_data.a to default/web", "takes terraform_data.a from default/app")
 
 	// A late copy of the request does not undo the move back.
 	f.expect(200, "POST", web+"/move", `{"addresses":["terraform_data.a"],"to":"default/app","apply":true}`)
@@ -412,6 +418,78 @@ func TestAMoveCannotOutgrowTheLimitsOfAState(t *testing.T) {
 		request.Apply = false
 		f.move(413, request, flag)
 	}
+}
+
+func TestOnlyTheMemoryBudgetLimitsAMove(t *testing.T) {
+	keys := make([]string, 20_001)
+	for i := range keys {
+		keys[i] = fmt.Sprint(i)
+	}
+
+	f := newFixture(t, func(limits *Limits) { limits.InFlight = 64 << 20 })
+	f.expect(200, "POST", app, state(1, res{Name: "a", Keys: keys}, res{Name: "b", Keys: keys}))
+
+	f.move(413, moveBody("@a", "@b"), "--max-in-flight allows 64 MiB")
+	// What new addresses add counts too.
+	f.move(413, moveBody(`@a as module.m["`+strings.Repeat("x", 2000)+`"].@a`), "--max-in-flight")
+
+	must.Equal(t, f.move(200, moveBody("@a")).Omitted, 18_001)
+	must.Equal(t, len(f.valuesOf(web)), len(keys))
+	must.Equal(t, len(f.valuesOf(app)), len(keys))
+}
+
+func TestAddressesOfAMoveMayOverlap(t *testing.T) {
+	f := newFixture(t, nil)
+	const odd = `module.m["x\"].terraform_data.a[\\"]`
+	f.expect(200, "POST", app, state(1,
+		res{Module: odd, Name: "a"},
+		res{Module: `module.m["x"]`, Name: "a", Keys: []string{"0", "1"}},
+		res{Module: `module.m["x"].module.n`, Name: "a"},
+		res{Module: `module.m["y"]`, Name: "a", Keys: []string{"0", "1"}},
+		res{Module: "module.mm", Name: "a"}))
+	moved := func(moves ...string) []string {
+		request := moveBody(moves...)
+		request.Apply = false
+
+		var addresses []string
+		for _, change := range f.move(200, request).Changes {
+			addresses = append(addresses, strings.ReplaceAll(change.Address, "terraform_data.", "@"))
+		}
+		return addresses
+	}
+
+	must.Equal(t, moved(`module.m["x"].@a[1]`, `module.m["x"].module.n`, `module.m["x"]`, `module.m["x"]`, `module.m["y"].@a[1]`),
+		[]string{`module.m["x"].module.n.@a`, `module.m["x"].@a[0]`, `module.m["x"].@a[1]`, `module.m["y"].@a[1]`})
+	must.Equal(t, len(moved(odd)), 1)
+	must.Equal(t, len(moved("module.m", `module.m["y"].@a`)), 6)
+
+	// An address must name something, even if another takes all that is around it.
+	f.move(404, moveBody("module.m", `module.m["x"].@a[2]`))
+	f.move(404, moveBody("module.m.module.n"))
+}
+
+func TestACheckResultIsDividedAmongNewModules(t *testing.T) {
+	f := newFixture(t, nil)
+
+	var (
+		resources      []res
+		objects, moves []string
+	)
+	for i := range 5 {
+		module := fmt.Sprintf("module.m[%d]", i)
+		resources = append(resources, res{Module: module, Name: "a"})
+		objects = append(objects, fmt.Sprintf(`{"object_addr":"%s.var.v","status":"pass"}`, module))
+		moves = append(moves, fmt.Sprintf("%s as module.n%d", module, i))
+	}
+	result := `[{"object_kind":"var","config_addr":"module.m.var.v","status":"pass","objects":[` + strings.Join(objects, ",") + `]}]`
+	f.expect(200, "POST", app, strings.Replace(state(1, resources...), `"check_results":null`, `"check_results":`+result, 1))
+
+	f.move(200, moveBody(moves[1:4]...))
+	objectsOf := func(path string) string {
+		return gjson.Get(f.expect(200, "GET", path, ""), "check_results.#.objects.#.object_addr").Raw
+	}
+	must.Equal(t, objectsOf(app), `[["module.m[0].var.v","module.m[4].var.v"]]`)
+	must.Equal(t, objectsOf(web), `[["module.n1.var.v"],["module.n2.var.v"],["module.n3.var.v"]]`)
 }
 
 func TestARollbackWarnsOfTheMoveThatItUndoes(t *testing.T) {
