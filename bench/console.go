@@ -13,19 +13,18 @@ import (
 
 	"kld/internal/api"
 	"kld/internal/kl/client"
+	"kld/internal/testkit/estate"
 	"kld/internal/testkit/lab"
 	"kld/pkg/addr"
 	"kld/pkg/model"
 )
 
-// The names of the console's measurements begin with pagePrefix. Each has a time and, ending in onTheWire, a size.
+// The names of the console's measurements begin with one of these. Those of the small estate end in atSmallSize.
 const (
-	pagePrefix = "page: "
-	firstVisit = "first visit: "
+	pagePrefix  = "page: "
+	firstVisit  = "first visit: "
+	atSmallSize = ", at 1,000"
 )
-
-// consoleEnvironment holds one state, so that the pages about all states do not depend on the other phases.
-const consoleEnvironment = "console"
 
 // consoleState is the estate as the console's pages see it.
 type consoleState struct {
@@ -48,35 +47,60 @@ type consolePage struct {
 	holds string
 }
 
+// measureConsole visits each page on the estate and on a small one in turn, so that both meet the same noise.
 func (s *subject) measureConsole() error {
-	state := s.prepareConsole()
+	baseline := newSubject(s.rig, estate.Light, smallEstate)
+	if err := baseline.generateState(); err != nil {
+		return err
+	}
+
+	small := s.prepareConsole("console-small", baseline)
+	large := s.prepareConsole("console", s)
+	s.settle()
 	if s.err != nil {
 		return nil
 	}
-	pages := state.pages()
+	smallPages := small.pages()
+	pages := large.pages()
 
 	// These fill what a daemon keeps in memory of each state.
 	s.restartDaemon()
 	for _, page := range pages {
 		if page.name == "map" || page.name == "graph" || page.name == "drift" {
-			s.record(firstVisit+page.name, seconds, s.timed(func() { s.visit(state, page) }))
+			s.record(firstVisit+page.name, seconds, s.timed(func() { s.visit(large, page) }))
 		}
 	}
 
-	for _, page := range pages {
-		s.record(pagePrefix+page.name+onTheWire, byteCount, float64(s.visit(state, page)))
-		s.repeat(pagePrefix+page.name, 10*s.runs, func(int) { s.visit(state, page) })
+	for i, page := range pages {
+		s.visit(small, smallPages[i])
+		s.record(pagePrefix+page.name+onTheWire, byteCount, float64(s.visit(large, page)))
+
+		s.comparePage(page.name, func(int) (float64, float64) {
+			return s.timed(func() { s.visit(small, smallPages[i]) }), s.timed(func() { s.visit(large, page) })
+		})
 	}
 
 	// A live page is fetched again after each commit, when what the daemon keeps is one version behind.
-	var afterCommit []float64
-	for run := range 10 * s.runs {
+	afterCommit := func(state consoleState, run int) float64 {
 		_, err := state.Rollback(s.ctx, api.RollbackRequest{Addresses: []addr.Instance{state.changed}, To: int64(1 + run%2), Apply: true})
 		s.check(err)
-		afterCommit = append(afterCommit, s.timed(func() { s.visit(state, pages[0]) }))
+
+		theMap := state.pages()[0]
+		return s.timed(func() { s.visit(state, theMap) })
 	}
-	s.record(pagePrefix+"map, after a commit", seconds, afterCommit...)
+	s.comparePage("map, after a commit", func(run int) (float64, float64) { return afterCommit(small, run), afterCommit(large, run) })
 	return nil
+}
+
+func (s *subject) comparePage(name string, measure func(run int) (small, large float64)) {
+	onSmall := make([]float64, 20*s.runs)
+	onLarge := make([]float64, len(onSmall))
+	for run := range onSmall {
+		onSmall[run], onLarge[run] = measure(run)
+	}
+
+	s.record(pagePrefix+name, seconds, onLarge...)
+	s.record(pagePrefix+name+atSmallSize, seconds, onSmall...)
 }
 
 // pages begins with the map.
@@ -108,8 +132,8 @@ func (c consoleState) pages() []consolePage {
 		{"drift", root + "/drift", "Gone from the cloud"},
 		{"kept saves", root + "/saves", "No save is waiting"},
 		{"tokens", "/ui/tokens", "This session"},
-		{"grants", "/ui/environments/" + consoleEnvironment + "/grants", "Grants in"},
-		{"audit trail", "/ui/environments/" + consoleEnvironment + "/audit", "state.write"},
+		{"grants", "/ui/environments/" + c.Name.Environment + "/grants", "Grants in"},
+		{"audit trail", "/ui/environments/" + c.Name.Environment + "/audit", "state.write"},
 	}
 }
 
@@ -129,19 +153,20 @@ func (s *subject) visit(state consoleState, page consolePage) int {
 	return len(text)
 }
 
-func (s *subject) prepareConsole() (c consoleState) {
+// prepareConsole stores the state of a subject in an environment of its own, so that the pages about all states show only that.
+func (s *subject) prepareConsole(environment string, of *subject) (c consoleState) {
 	connection, err := client.New(client.Config{Server: s.daemon.URL, Token: lab.OperatorToken})
 	s.check(err)
-	c.State = client.State{Client: connection, Name: model.StateName{Environment: consoleEnvironment, Name: "estate"}}
-	s.check(c.CreateEnvironment(s.ctx, consoleEnvironment))
+	c.State = client.State{Client: connection, Name: model.StateName{Environment: environment, Name: "estate"}}
+	s.check(c.CreateEnvironment(s.ctx, environment))
 
 	// A terraform_data cannot drift, so the state gets another type.
 	retype := strings.NewReplacer("terraform_data", "null_resource").Replace
-	for _, version := range [][]byte{s.state, s.changedState(0)} {
+	for _, version := range [][]byte{of.state, of.changedState(0)} {
 		_, err := s.daemon.Call(http.MethodPost, "/v1/states/"+c.Name.String(), []byte(retype(string(version))))
 		s.check(err)
 	}
-	c.idle, err = addr.ParseInstance(retype(s.idle.String()))
+	c.idle, err = addr.ParseInstance(retype(of.idle.String()))
 	s.check(err)
 
 	diff, err := c.Diff(s.ctx, "1", "2")
@@ -156,7 +181,6 @@ func (s *subject) prepareConsole() (c consoleState) {
 	s.findHub(&c)
 	s.reportOneFinding(c)
 	c.browser = s.signIn(c)
-	s.settle()
 	return c
 }
 
@@ -193,7 +217,7 @@ func (s *subject) reportOneFinding(c consoleState) {
 }
 
 func (s *subject) signIn(c consoleState) *http.Client {
-	made, err := c.CreateToken(s.ctx, api.TokenRequest{Kind: model.AutomationToken, Environment: consoleEnvironment, Role: model.Admin})
+	made, err := c.CreateToken(s.ctx, api.TokenRequest{Kind: model.AutomationToken, Environment: c.Name.Environment, Role: model.Admin})
 	s.check(err)
 
 	jar, _ := cookiejar.New(nil) // it fails only on its options
@@ -208,14 +232,13 @@ func (s *subject) signIn(c consoleState) *http.Client {
 }
 
 func (j *judge) console() {
-	small := j.in(lightOf(smallEstate))
 	large := j.in(lightOf(largestPlanned))
 
 	var timed []string
 	var largest float64
 	for _, name := range j.results.namesIn(lightOf(largestPlanned)) {
 		switch {
-		case !strings.HasPrefix(name, pagePrefix):
+		case !strings.HasPrefix(name, pagePrefix), strings.HasSuffix(name, atSmallSize):
 		case strings.HasSuffix(name, onTheWire):
 			largest = max(largest, large(name))
 		default:
@@ -227,6 +250,6 @@ func (j *judge) console() {
 	}
 
 	j.worstRatio(fmt.Sprintf("%d pages of the console, against 1,000 instances", len(timed)), 3, timed,
-		func(name string) float64 { return large(name) / small(name) })
+		func(name string) float64 { return large(name) / large(name+atSmallSize) })
 	j.atMost("the largest of those pages", 300_000, largest, byteCount.format)
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 
 	"kld/internal/api"
@@ -13,20 +14,26 @@ func (c *Catalog) Groups(module addr.ModuleInstance, drifted map[addr.Resource]i
 	var groups []api.Group
 
 	// The resources of a group follow each other, and all begin with its prefix.
-	var prefix string
+	var prefixes []string
 
 	for _, e := range c.within(module) {
-		address := e.Resource.String()
-		if prefix == "" || !strings.HasPrefix(address, prefix) {
-			var group api.Group
-			group, prefix = groupOf(e.Resource, module)
+		if len(groups) == 0 || !strings.HasPrefix(e.Resource.String(), prefixes[len(prefixes)-1]) {
+			group, prefix := groupOf(e.Resource, module)
 			groups = append(groups, group)
+			prefixes = append(prefixes, prefix)
 		}
 
 		group := &groups[len(groups)-1]
 		group.Instances += int64(len(e.Keys))
 		group.Since = max(group.Since, e.newest)
-		group.Drifted += drifted[e.Resource]
+	}
+
+	// An address sorts just after its prefix.
+	for resource, count := range drifted {
+		after, _ := slices.BinarySearch(prefixes, resource.String())
+		if after > 0 && strings.HasPrefix(resource.String(), prefixes[after-1]) {
+			groups[after-1].Drifted += count
+		}
 	}
 	return groups
 }

@@ -8,6 +8,7 @@ package neighbours
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"kld/internal/api"
 	"kld/pkg/addr"
@@ -45,16 +46,16 @@ func Of(graph *closure.Graph, query Query) (result api.Neighbours, found bool) {
 		return result, false
 	}
 
-	var dependencies, dependents []addr.Block
-	for _, member := range reached.Members {
-		switch {
-		case member.Via < 0:
-			centre.members = append(centre.members, member.Block)
-		case member.Dependent:
-			dependents = append(dependents, member.Block)
-		default:
-			dependencies = append(dependencies, member.Block)
-		}
+	// The members come in three runs: the centre's blocks, the dependencies, and the dependents.
+	members := reached.Members
+	firstReached := sort.Search(len(members), func(i int) bool { return members[i].Via >= 0 })
+	firstDependent := sort.Search(len(members), func(i int) bool { return members[i].Dependent })
+
+	dependencies := members[firstReached:firstDependent]
+	dependents := members[firstDependent:]
+
+	for _, member := range members[:firstReached] {
+		centre.members = append(centre.members, member.Block)
 	}
 	centre.Blocks = len(centre.members)
 	result.Dependencies = len(dependencies)
@@ -68,8 +69,8 @@ func Of(graph *closure.Graph, query Query) (result api.Neighbours, found bool) {
 	return result, true
 }
 
-// side returns the nodes for the blocks of one side, which come nearest first. It may overwrite blocks.
-func (q Query) side(why api.Why, blocks []addr.Block) []node {
+// side returns the nodes for the members of one side, which come nearest first. It may overwrite members.
+func (q Query) side(why api.Why, members []closure.Member) []node {
 	open := q.Address.Module()
 	skip := 0
 
@@ -77,31 +78,39 @@ func (q Query) side(why api.Why, blocks []addr.Block) []node {
 		skip = q.Skip
 		if !q.Within.IsRoot() {
 			open = q.Within
-			blocks = slices.DeleteFunc(blocks, func(block addr.Block) bool { return !open.Contains(block.Module()) })
+			members = slices.DeleteFunc(members, func(member closure.Member) bool { return !open.Contains(member.Block.Module()) })
 		}
 	}
 
-	groups := fold(blocks, open)
-	groups = groups[min(skip, len(groups)):]
+	groups, groupOf := fold(members, open)
+	order := byImportance(groups)
+	order = order[min(skip, len(order)):]
 
-	var nodes []node
-	for _, group := range groups[:min(MaxSide, len(groups))] {
-		members := make([]addr.Block, len(group.members))
-		for i, member := range group.members {
-			members[i] = blocks[member]
-		}
-
-		address := group.module.Target()
-		if len(members) == 1 {
-			address = members[0].Target()
-		}
-		nodes = append(nodes, node{Node: api.Node{Address: address, Why: why, Blocks: len(members)}, members: members})
+	// nodeOf is nil for a group that is not shown.
+	nodes := make([]node, min(MaxSide, len(order)))
+	nodeOf := make([]*node, len(groups))
+	for i := range nodes {
+		group := groups[order[i]]
+		nodes[i].Node = api.Node{Address: group.module.Target(), Why: why, Blocks: group.size}
+		nodeOf[order[i]] = &nodes[i]
 	}
 
-	if len(groups) > MaxSide {
+	for i, member := range members {
+		shown := nodeOf[groupOf[i]]
+		if shown == nil {
+			continue
+		}
+
+		shown.members = append(shown.members, member.Block)
+		if shown.Blocks == 1 {
+			shown.Address = member.Block.Target()
+		}
+	}
+
+	if len(order) > MaxSide {
 		rest := api.Node{Why: why, Skip: skip + MaxSide}
-		for _, group := range groups[MaxSide:] {
-			rest.Blocks += len(group.members)
+		for _, hidden := range order[MaxSide:] {
+			rest.Blocks += groups[hidden].size
 		}
 		nodes = append(nodes, node{Node: rest})
 	}
@@ -111,39 +120,55 @@ func (q Query) side(why api.Why, blocks []addr.Block) []node {
 // group is one block, or several of one module.
 type group struct {
 	module addr.Module
-	// members are indexes of the side's blocks.
-	members []int32
+	size   int
+	// isNear is set for a block of the open module.
+	isNear bool
 }
 
-// fold groups blocks by module, if there are too many to show each. Those of the open module
-// and of the modules around it stay apart, and those of the open module come first.
-func fold(blocks []addr.Block, open addr.Module) []group {
-	var near, far []group
+// fold groups members by module, if there are too many to show each. Those of the open module
+// and of the modules around it stay apart. groupOf gives the index of each member's group.
+func fold(members []closure.Member, open addr.Module) (groups []group, groupOf []int) {
+	groupOf = make([]int, len(members))
 	places := map[addr.Module]int{}
 
-	for i, block := range blocks {
-		module := block.Module()
+	for i, member := range members {
+		module := member.Block.Module()
 
 		switch {
-		case len(blocks) <= MaxSide, module == open:
-			near = append(near, group{members: []int32{int32(i)}})
-		case module.Contains(open):
-			far = append(far, group{members: []int32{int32(i)}})
+		case len(members) <= MaxSide || module.Contains(open):
+			groupOf[i] = len(groups)
+			groups = append(groups, group{isNear: module == open})
+
+		// The blocks of a module mostly follow each other, which spares a hub most of its lookups.
+		case i > 0 && module == members[i-1].Block.Module():
+			groupOf[i] = groupOf[i-1]
+
 		default:
 			module = outermostApart(module, open)
-
-			place, seen := places[module]
-			if !seen {
-				place = len(far)
-				places[module] = place
-				far = append(far, group{module: module})
+			if _, seen := places[module]; !seen {
+				places[module] = len(groups)
+				groups = append(groups, group{module: module})
 			}
-			far[place].members = append(far[place].members, int32(i))
+			groupOf[i] = places[module]
+		}
+
+		groups[groupOf[i]].size++
+	}
+	return groups, groupOf
+}
+
+// byImportance returns the indexes of groups, the near ones first and then the largest, so that neither end up among the rest.
+func byImportance(groups []group) []int {
+	var near, far []int
+	for i, group := range groups {
+		if group.isNear {
+			near = append(near, i)
+		} else {
+			far = append(far, i)
 		}
 	}
 
-	// What has most at stake should not end up among the rest.
-	slices.SortStableFunc(far, func(a, b group) int { return cmp.Compare(len(b.members), len(a.members)) })
+	slices.SortStableFunc(far, func(a, b int) int { return cmp.Compare(groups[b].size, groups[a].size) })
 	return append(near, far...)
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -154,4 +155,50 @@ func TestOverviewAndWaitsTellWhoIsAtWork(t *testing.T) {
 
 	f.expect(200, "POST", app+"/applies/"+holder.String()+"/finish", `{"outcome":"failed"}`)
 	f.expect(200, "GET", app+"/waits", "", `"waits":[]`)
+}
+
+func TestContentsCountDriftAndPutItFirst(t *testing.T) {
+	f := newFixture(t, nil)
+	text := state(1,
+		res{Name: "root", Keys: []string{"0", "1", "2"}},
+		res{Module: "module.a", Name: "x"},
+		res{Module: "module.a.module.b", Name: "x"},
+		res{Module: "module.a-b", Name: "x"})
+	head := decode[model.Version](f, f.expect(200, "POST", app, strings.ReplaceAll(text, "terraform_data", "null_resource")))
+
+	f.expect(200, "POST", app+"/drift", fmt.Sprintf(`{"whole":true,"version":1,"commit":%q,"findings":[
+		{"address":"module.a.module.b.null_resource.x","change":"update","attributes":["tags.team"]}]}`, head.Commit))
+
+	summary := func(query string) (lines []string) {
+		for _, group := range decode[api.Contents](f, f.expect(200, "GET", app+"/contents?"+query, "")).Groups {
+			lines = append(lines, fmt.Sprint(group.Module+group.Type, " ", group.Instances, " ", group.Drifted))
+		}
+		return lines
+	}
+	must.Equal(t, summary(""), []string{"null_resource 3 0", "module.a 2 1", "module.a-b 1 0"})
+	must.Equal(t, summary("order=drift&limit=1"), []string{"module.a 2 1"})
+	must.Equal(t, summary("module=module.a"), []string{"module.a.module.b 1 1", "null_resource 1 0"})
+	must.Equal(t, summary("module=module.a-b"), []string{"null_resource 1 0"})
+
+	viewer := f.automation("default", "view")
+	f.expectAs(viewer, 200, "GET", app+"/drift/findings?address=module.a.module.b.null_resource.x", "", `"attributes":["tags"]`)
+	f.expectAs(viewer, 200, "GET", app+"/drift/findings?address=module.a.null_resource.x", "", `"findings":[]`)
+	f.expectAs(viewer, 200, "GET", app+"/drift/coverage", "", `"instances":6,"unchecked":0`)
+}
+
+func TestASlowCountOfTheCoverageIsRenewedInTheBackground(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, strings.ReplaceAll(state(1, res{Name: "a"}), "terraform_data", "null_resource"))
+	head := must.Get(f.store.Head(t.Context(), model.StateName{Environment: "default", Name: "app"}))(t)
+
+	outdated := coverageCount{took: time.Second}
+	outdated.Instances = 7
+	f.browsing.coverage.last.Add(head.StateID, outdated)
+
+	watcher := must.Get(f.browsing.activity.Watch("test", head.StateName))(t)
+	defer watcher.Close()
+
+	f.expect(200, "GET", app+"/drift/coverage", "", `"instances":7`)
+	<-watcher.Woken()
+	f.expect(200, "GET", app+"/drift/coverage", "", `"instances":1`)
 }
