@@ -131,25 +131,33 @@ func fold(members []closure.Member, open addr.Module) (groups []group, groupOf [
 	groupOf = make([]int, len(members))
 	places := map[addr.Module]int{}
 
+	var lastFolded addr.Module
+	var lastGroup int
+
 	for i, member := range members {
 		module := member.Block.Module()
 
 		switch {
+		// The blocks of a module mostly follow each other, which spares a hub most of its work.
+		case module == lastFolded && !module.IsRoot():
+			groupOf[i] = lastGroup
+
 		case len(members) <= MaxSide || module.Contains(open):
 			groupOf[i] = len(groups)
 			groups = append(groups, group{isNear: module == open})
 
-		// The blocks of a module mostly follow each other, which spares a hub most of its lookups.
-		case i > 0 && module == members[i-1].Block.Module():
-			groupOf[i] = groupOf[i-1]
-
 		default:
+			lastFolded = module
 			module = outermostApart(module, open)
-			if _, seen := places[module]; !seen {
-				places[module] = len(groups)
+
+			place, seen := places[module]
+			if !seen {
+				place = len(groups)
+				places[module] = place
 				groups = append(groups, group{module: module})
 			}
-			groupOf[i] = places[module]
+			groupOf[i] = place
+			lastGroup = place
 		}
 
 		groups[groupOf[i]].size++

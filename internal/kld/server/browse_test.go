@@ -202,3 +202,52 @@ func TestASlowCountOfTheCoverageIsRenewedInTheBackground(t *testing.T) {
 	<-watcher.Woken()
 	f.expect(200, "GET", app+"/drift/coverage", "", `"instances":1`)
 }
+
+// activeStates hears of what happens between commits, and of nothing else.
+type activeStates struct {
+	listening chan struct{}
+	names     chan string
+}
+
+func (a activeStates) Reconcile()                   { close(a.listening) }
+func (a activeStates) Committed(model.StateName)    {}
+func (a activeStates) Active(state model.StateName) { a.names <- state.Name }
+
+func TestWhatHappensBetweenCommitsIsAnnounced(t *testing.T) {
+	f := newFixture(t, nil)
+	f.expect(200, "POST", app, state(1, res{Name: "a"}))
+
+	heard := activeStates{listening: make(chan struct{}), names: make(chan string, 100)}
+	go func() { _ = f.store.Listen(t.Context(), "", heard) }()
+	<-heard.listening
+
+	// Notifications keep their order, so one about another state marks the end of a step's.
+	announcements := func(step func()) (count int) {
+		step()
+		marker := uuid.NewString()
+		f.expect(200, "LOCK", "/v1/states/default/"+marker, `{"ID":"marker"}`)
+
+		for <-heard.names != marker {
+			count++
+		}
+		return count
+	}
+	request := func(status int, method, path, body string) func() {
+		return func() { f.expect(status, method, app+path, body) }
+	}
+
+	var apply string
+	must.Equal(t, announcements(func() { apply, _ = f.beginApply(operator) }), 1)
+	must.Equal(t, announcements(request(200, "POST", "/applies/"+apply+"/heartbeat", "")), 0)
+
+	// A client that waits is announced once, when it asks for the second time.
+	for _, want := range []int{0, 1, 0} {
+		must.Equal(t, announcements(request(423, "LOCK", "", `{"ID":"a"}`)), want)
+	}
+
+	must.Equal(t, announcements(request(200, "POST", "/applies/"+apply+"/finish", `{"outcome":"failed"}`)), 1)
+	must.Equal(t, announcements(request(200, "LOCK", "", `{"ID":"a"}`)), 1)
+	must.Equal(t, announcements(request(200, "UNLOCK", "", `{"ID":"a"}`)), 1)
+	must.Equal(t, announcements(request(200, "POST", "/recoveries", state(2))), 1)
+	must.Equal(t, announcements(request(200, "POST", "/drift", `{"whole":true}`)), 1)
+}
