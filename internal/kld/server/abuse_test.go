@@ -203,7 +203,7 @@ func TestARefusalForLengthReachesClientsThatSendAllFirstOrNothing(t *testing.T) 
 		const head = "POST %s HTTP/1.1\r\nHost: kld\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s"
 		must.Get(fmt.Fprintf(conn, head, app, operator, length, body))(t)
 
-		reply := must.Get(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+		reply := must.Get(http.ReadResponse(bufio.NewReader(conn), nil))(t) //nolint:bodyclose // it is closed below
 		must.Hold(t, string(must.Get(io.ReadAll(reply.Body))(t)), "larger than the limit")
 		must.OK(t, errors.Join(reply.Body.Close(), conn.Close()))
 	}

@@ -88,7 +88,7 @@ func TestAClientThatReadsNothingHoldsNothingButItsReply(t *testing.T) {
 	f.awaitSpooled(func(bytes int64) bool { return bytes > 20<<20 })
 	f.awaitIdle()
 
-	reply := must.Get(http.ReadResponse(bufio.NewReader(download), nil))(t)
+	reply := must.Get(http.ReadResponse(bufio.NewReader(download), nil))(t) //nolint:bodyclose // it is closed below
 	must.Equal(t, string(must.Get(io.ReadAll(reply.Body))(t)) == whole, true)
 	must.OK(t, reply.Body.Close())
 
@@ -151,7 +151,7 @@ func TestEveryLargeReadWaitsForTheBudgetAndIsThenRefused(t *testing.T) {
 		{"POST", app + "/recoveries/" + kept + "/merge", "{}"},
 	}
 	for _, read := range reads {
-		reply := must.Get(http.ReadResponse(bufio.NewReader(f.open(read[0], read[1], read[2])), nil))(t)
+		reply := must.Get(http.ReadResponse(bufio.NewReader(f.open(read[0], read[1], read[2])), nil))(t) //nolint:bodyclose // it is closed below
 		must.Equal(t, fmt.Sprint(read[1], " ", reply.StatusCode, " ", reply.Header.Get("Retry-After")), read[1]+" 429 2")
 		must.OK(t, reply.Body.Close())
 	}
