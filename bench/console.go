@@ -58,7 +58,7 @@ func (s *subject) measureConsole() error {
 	large := s.prepareConsole("console", s)
 	s.settle()
 	if s.err != nil {
-		return nil
+		return s.err
 	}
 	smallPages := small.pages()
 	pages := large.pages()

@@ -83,7 +83,7 @@ func (s site) newBrowser(t *testing.T) *browser {
 func (s site) signedIn(t *testing.T, member string) *browser {
 	b := s.newBrowser(t)
 	b.open("/ui/sign-in")
-	b.submit("#token", s.Tokens[member])
+	b.enterToken(s.Tokens[member])
 	return b
 }
 
@@ -152,10 +152,10 @@ func (b *browser) open(path string) {
 	b.leave(chromedp.Navigate(b.origin + path))
 }
 
-// submit types into a field and presses Enter.
-func (b *browser) submit(selector, text string) {
+// enterToken fills in the form for signing in, and presses Enter.
+func (b *browser) enterToken(token string) {
 	b.t.Helper()
-	b.leave(chromedp.SendKeys(chromedp.CSS(selector), text+"\r"))
+	b.leave(chromedp.SendKeys(chromedp.CSS("#token"), token+"\r"))
 }
 
 // control is the script for the first visible link or button whose text holds some words.

@@ -26,10 +26,10 @@ func TestFromACloudIDToASecretAndItsAuditRecord(t *testing.T) {
 
 	// A link leads through the form to where it was going.
 	b.open("/ui/?only=drifted")
-	b.submit("#token", "wrong")
+	b.enterToken("wrong")
 	b.wasRefused(http.StatusUnauthorized)
 	b.shows("wrong, expired or revoked")
-	b.submit("#token", s.Tokens[showcase.Admin])
+	b.enterToken(s.Tokens[showcase.Admin])
 	b.shows("platform", "13 drifted")
 	b.lacks("sandbox")
 	must.Equal(t, evaluate[string](b, `document.cookie`), "")
@@ -189,7 +189,7 @@ func TestKeysAndValuesStayText(t *testing.T) {
 
 	b := s.newBrowser(t)
 	b.open("/ui/states/default/odd")
-	b.submit("#token", lab.OperatorToken)
+	b.enterToken(lab.OperatorToken)
 
 	for _, step := range []string{"onerror", "terraform_data", "onerror", "Dependencies", "History", "Roll back to before this", "Roll back to version 1"} {
 		b.follow(step)

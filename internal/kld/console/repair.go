@@ -128,8 +128,12 @@ func (v *Visit) confirm(r repair) error {
 		return err
 	case !report.Applied:
 		return v.redirect(v.frame.State.Link(r.tab))
-	case v.frame.State.Head == nil || v.frame.State.Head.RequireRows() != nil:
-		// There is nothing to compare the new version with.
+	}
+
+	// The repair is done, so nothing may look like its failure. A version that is stored whole cannot be compared.
+	isComparable := func(head *model.Snapshot) bool { return head != nil && head.RequireRows() == nil }
+	after, err := get[api.Status](v, v.stateAPI("status"))
+	if err != nil || !isComparable(v.frame.State.Head) || !isComparable(after.Head) {
 		return v.redirect(v.frame.State.Link("versions"))
 	}
 	return v.redirect(v.frame.State.Link("diff", "from", report.CurrentVersion, "to", report.NewVersion, "repaired", true))

@@ -276,7 +276,7 @@ type stream struct {
 
 // listen takes the first event, which comes at once.
 func (v visitor) listen(path string) stream {
-	response := v.begin("GET", path, nil) //nolint:bodyclose // the cleanup does
+	response := v.begin("GET", path, nil)
 	v.t.Cleanup(func() { _ = response.Body.Close() })
 
 	s := stream{lines: bufio.NewScanner(response.Body)}

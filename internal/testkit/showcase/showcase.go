@@ -63,10 +63,10 @@ func (c *Company) check(err error) bool {
 	return c.err == nil
 }
 
-// call makes a request as a member, and expects a status.
-func (c *Company) call(member string, status int, method, path, body string) {
+// call makes a request as a member, which must succeed.
+func (c *Company) call(member, method, path, body string) {
 	got, reply, err := c.daemon.Request(cmp.Or(c.Tokens[member], lab.OperatorToken), method, path, []byte(body))
-	if c.check(err) && got != status {
+	if c.check(err) && got != http.StatusOK {
 		c.check(fmt.Errorf("%s %s: %d %s", method, path, got, reply))
 	}
 }
@@ -98,9 +98,9 @@ func (c *Company) addPeople() {
 		c.Tokens[member] = made.Secret
 	}
 
-	c.call(Admin, http.StatusOK, http.MethodPost, "/v1/tokens", `{"kind":"automation","environment":"prod","role":"read","description":"Nightly drift check"}`)
-	c.call(Admin, http.StatusOK, http.MethodPut, "/v1/environments/prod/group-grants", `{"group":"on-call","role":"write"}`)
-	c.call("", http.StatusOK, http.MethodPost, "/v1/trusts", `{"issuer":"https://ci.example.com","audience":"kld","environment":"prod","role":"write",
+	c.call(Admin, http.MethodPost, "/v1/tokens", `{"kind":"automation","environment":"prod","role":"read","description":"Nightly drift check"}`)
+	c.call(Admin, http.MethodPut, "/v1/environments/prod/group-grants", `{"group":"on-call","role":"write"}`)
+	c.call("", http.MethodPost, "/v1/trusts", `{"issuer":"https://ci.example.com","audience":"kld","environment":"prod","role":"write",
 		"description":"Applies from main","claims":{"repository":"example/infrastructure","ref":"refs/heads/main"}}`)
 }
 
@@ -120,9 +120,9 @@ func (c *Company) addStates() {
 	for name, s := range c.states {
 		text, err := file(name, 1, s.outputs, s.resources...)
 		c.check(err)
-		c.call(Admin, http.StatusOK, http.MethodPost, "/v1/states/"+name, string(text))
+		c.call(Admin, http.MethodPost, "/v1/states/"+name, string(text))
 	}
-	c.call(Admin, http.StatusOK, http.MethodPut, "/v1/states/prod/dns/shares/staging", "")
+	c.call(Admin, http.MethodPut, "/v1/states/prod/dns/shares/staging", "")
 }
 
 // Change is an apply that sets some attributes of one resource.
@@ -235,7 +235,7 @@ func (c *Company) addTrouble() {
 	_, err = c.Begin(uuid.New(), Running)
 	c.check(err)
 
-	c.call(Writer, http.StatusOK, "LOCK", "/v1/states/staging/sandbox", `{"ID":"7c1f0d52-sandbox","Who":"miguel@laptop","Operation":"OperationTypeApply"}`)
+	c.call(Writer, "LOCK", "/v1/states/staging/sandbox", `{"ID":"7c1f0d52-sandbox","Who":"miguel@laptop","Operation":"OperationTypeApply"}`)
 }
 
 func (c *Company) reportDrift() {
