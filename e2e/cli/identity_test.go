@@ -59,9 +59,8 @@ func TestAJobNeedsNoSecret(t *testing.T) {
 	job.env = append(job.env, issuer.GitHubJob(issuertest.Claims{"repository_id": "42", "protected": true})...)
 	job.write("backend.tf", lab.Backend(tm.daemon.URL+lab.StatePath("app")))
 	job.write("main.tf", fmt.Sprintf(configuration, "new"))
-	job.fails("kl tofu init -input=false", "only at the server that KL_SERVER names")
+	job.fails("KL_AUDIENCE=kld kl tofu init -input=false", "only at the server that KL_SERVER names")
 
-	job.set("KL_SERVER", tm.daemon.URL+"/")
 	job.run("kl tofu init -input=false; kl tofu apply -auto-approve")
 	must.Equal(t, job.run("kl tofu output -raw value"), "new")
 	must.Hold(t, job.run("kl versions"), "job:repo:infra:main")
@@ -71,6 +70,7 @@ func TestAJobNeedsNoSecret(t *testing.T) {
 	job.run(`if grep -r kld_job_ . "$KL_CONFIG_DIR"; then exit 1; fi`)
 	must.Hold(t, operator.said("kl token list"), "4 job tokens")
 
+	job.set("KL_SERVER", tm.daemon.URL+"/")
 	job.fails("kl tofu plan -target=terraform_data.app", "gets no token from kl", "kl token print")
 	job.run("TF_HTTP_USERNAME=kl TF_HTTP_PASSWORD=$(kl token print) kl tofu plan -target=terraform_data.app")
 
@@ -116,9 +116,9 @@ func TestAPersonSignsIn(t *testing.T) {
 	must.OK(t, os.WriteFile(secretFile, []byte(issuer.ClientSecret+"\n"), 0o600))
 
 	tm := newTeam(t)
-	ann := tm.newcomer()
-	ann.set("BROWSER", "curl --silent --location")
-	ann.fails("kl login --web "+tm.daemon.URL, "no provider")
+	oncall := tm.newcomer()
+	oncall.set("BROWSER", "curl --silent --location")
+	oncall.fails("kl login --web "+tm.daemon.URL, "no provider")
 
 	tm.daemon = labtest.Daemon(t, labtest.Database(t),
 		"--oidc-issuer", issuer.URL, "--oidc-client-id", issuer.ClientID, "--oidc-client-secret-file", secretFile, "--sign-in-lifetime", "30m")
@@ -126,20 +126,20 @@ func TestAPersonSignsIn(t *testing.T) {
 	operator.run("kl grant set default 'group:/eng/on call' write")
 	must.Hold(t, operator.run("kl grant list default"), "group:/eng/on call")
 
-	issuer.Expect("ann@example.com", false, "/eng/on call")
-	ann.fails("kl login --web "+tm.daemon.URL, "is verified")
+	issuer.Expect("oncall@example.com", false, "/eng/on call")
+	oncall.fails("kl login --web "+tm.daemon.URL, "is verified")
 
-	issuer.Expect("Ann@Example.com", true, "/eng/on call")
-	must.Hold(t, ann.said("kl login --web "+tm.daemon.URL), "as member:ann@example.com", "warning: the token expires")
-	ann.fails("kl token renew", "run `kl login` again")
+	issuer.Expect("Oncall@Example.com", true, "/eng/on call")
+	must.Hold(t, oncall.said("kl login --web "+tm.daemon.URL), "as member:oncall@example.com", "warning: the token expires")
+	oncall.fails("kl token renew", "run `kl login` again")
 
-	ann.write("backend.tf", lab.Backend(tm.daemon.URL+lab.StatePath("app")))
-	ann.run("kl tofu init -input=false; kl doctor")
+	oncall.write("backend.tf", lab.Backend(tm.daemon.URL+lab.StatePath("app")))
+	oncall.run("kl tofu init -input=false; kl doctor")
 
 	// A token from the operator works as it does without a provider.
-	must.Hold(t, operator.said("kl token create --member ann@example.com"), "never expires")
-	ann.write("token", operator.run("kl token create --member ann@example.com --expires 2d --renewable 9d"))
-	must.Hold(t, ann.said("kl login <token"), "run `kl token renew`")
-	must.Hold(t, ann.run("kl token renew"), "Renewed", "can extend it up to")
-	must.Hold(t, ann.run("kl token list"), "kl login")
+	must.Hold(t, operator.said("kl token create --member oncall@example.com"), "never expires")
+	oncall.write("token", operator.run("kl token create --member oncall@example.com --expires 2d --renewable 9d"))
+	must.Hold(t, oncall.said("kl login <token"), "run `kl token renew`")
+	must.Hold(t, oncall.run("kl token renew"), "Renewed", "can extend it up to")
+	must.Hold(t, oncall.run("kl token list"), "kl login")
 }

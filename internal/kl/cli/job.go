@@ -29,7 +29,7 @@ func (s session) withJobToken(ctx context.Context, config client.Config, environ
 		return config, nil
 
 	case !credentials.IsJobServer(config.Server):
-		config.Remedy = "kl exchanges this job's identity token only at the server that KL_SERVER names"
+		config.Remedy = credentials.JobServerRule
 		return config, nil
 
 	case environment == "":

@@ -20,7 +20,7 @@ func TestWhoGetsTheIdentityToken(t *testing.T) {
 
 	for _, named := range []string{"", "https://kld.test.other.test", "https://kld.test/team", "http://kld.test"} {
 		_, err := tokenFor(named, client.Config{Server: "https://kld.test"})
-		must.Fail(t, err, "only to the server that KL_SERVER names")
+		must.Fail(t, err, "only at the server that KL_SERVER names")
 	}
 
 	_, err := tokenFor("http://kld.test", client.Config{Server: "http://kld.test"})

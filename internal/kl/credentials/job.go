@@ -3,6 +3,7 @@ package credentials
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/go-jose/go-jose/v4/jwt"
 
 	"kld/internal/kl/client"
 	"kld/internal/loopback"
@@ -37,19 +39,50 @@ func InJob() bool {
 	return os.Getenv(idTokenVariable) != "" || os.Getenv(githubURLVariable) != ""
 }
 
-// IsJobServer reports whether a server is the one that may see the job's identity token, which is that of KL_SERVER.
-// The backend's address does not do: it comes from the checkout, and whoever has the token can act as the job.
+// JobServerRule says which server IsJobServer accepts.
+const JobServerRule = "kl exchanges this job's identity token only at the server that KL_SERVER names, " +
+	"or without that at one whose URL is the token's audience"
+
+// IsJobServer reports whether a server may see the job's identity token. Whoever has the token can act as
+// the job, and a backend's address comes from the checkout. So unless the job itself names the server,
+// that gets only a token which is of no use anywhere else.
 func IsJobServer(server string) bool {
-	named, err := client.ParseServer(os.Getenv("KL_SERVER"))
-	return err == nil && named == server
+	names := func(url string) bool {
+		named, err := client.ParseServer(url)
+		return err == nil && named == server
+	}
+
+	if url := os.Getenv("KL_SERVER"); url != "" {
+		return names(url)
+	}
+	if given := os.Getenv(idTokenVariable); given != "" {
+		audience := audienceOf(strings.TrimSpace(given))
+		return len(audience) == 1 && names(audience[0])
+	}
+	return names(githubAudience(server))
 }
+
+// audienceOf returns the audience that an identity token claims, or nil if it cannot be read.
+func audienceOf(identity string) []string {
+	_, rest, _ := strings.Cut(identity, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+
+	var claims jwt.Claims
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil || json.Unmarshal(text, &claims) != nil {
+		return nil
+	}
+	return claims.Audience
+}
+
+func githubAudience(server string) string { return cmp.Or(os.Getenv("KL_AUDIENCE"), server) }
 
 // IdentityToken returns the job's identity token for the server of config.
 // It refuses any other than the job's server, and a connection on which others could read the token.
 func IdentityToken(ctx context.Context, config client.Config) (string, error) {
 	switch {
 	case !IsJobServer(config.Server):
-		return "", fmt.Errorf("kl sends this job's identity token only to the server that KL_SERVER names, and that is not %s", config.Server)
+		return "", fmt.Errorf("%s, and %s is neither", JobServerRule, config.Server)
 	case config.Exposed():
 		return "", fmt.Errorf("kl does not send this job's identity token to %s over plain HTTP; use https", config.Server)
 	case config.SkipVerify:
@@ -60,8 +93,7 @@ func IdentityToken(ctx context.Context, config client.Config) (string, error) {
 		return strings.TrimSpace(given), nil
 	}
 
-	// With its own URL as the audience, a server can use the token nowhere else.
-	identity, err := askGitHub(ctx, cmp.Or(os.Getenv("KL_AUDIENCE"), config.Server))
+	identity, err := askGitHub(ctx, githubAudience(config.Server))
 	if err != nil {
 		return "", fmt.Errorf("GitHub Actions gives no identity token: %w", err)
 	}
