@@ -78,14 +78,14 @@ func TestAnErroredStateThatCannotBeMergedIsNamed(t *testing.T) {
 
 func TestWhoseAKeptSaveIs(t *testing.T) {
 	start := time.Now()
-	full := model.Apply{ID: uuid.New(), Actor: "ann", Mode: model.Full, StartedAt: start}
-	scoped := model.Apply{ID: uuid.New(), Actor: "ann", Mode: model.Reduced, StartedAt: start}
+	full := model.Apply{ID: uuid.New(), Actor: "oncall", Mode: model.Full, StartedAt: start}
+	scoped := model.Apply{ID: uuid.New(), Actor: "oncall", Mode: model.Reduced, StartedAt: start}
 
-	ofSlice := model.Recovery{Apply: &scoped.ID, Actor: "ann", CreatedAt: start}
+	ofSlice := model.Recovery{Apply: &scoped.ID, Actor: "oncall", CreatedAt: start}
 	must.Equal(t, isSaveOf(ofSlice, scoped), true)
 	must.Equal(t, isSaveOf(ofSlice, full), false)
 
-	must.Equal(t, isSaveOf(model.Recovery{Actor: "ann", CreatedAt: start.Add(time.Second)}, full), true)
-	must.Equal(t, isSaveOf(model.Recovery{Actor: "ann", CreatedAt: start.Add(-time.Second)}, full), false)
-	must.Equal(t, isSaveOf(model.Recovery{Actor: "bob", CreatedAt: start.Add(time.Second)}, full), false)
+	must.Equal(t, isSaveOf(model.Recovery{Actor: "oncall", CreatedAt: start.Add(time.Second)}, full), true)
+	must.Equal(t, isSaveOf(model.Recovery{Actor: "oncall", CreatedAt: start.Add(-time.Second)}, full), false)
+	must.Equal(t, isSaveOf(model.Recovery{Actor: "release", CreatedAt: start.Add(time.Second)}, full), false)
 }

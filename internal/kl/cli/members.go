@@ -62,7 +62,7 @@ func (a *app) newMember() *cobra.Command {
 	add := &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Add a member, by an email address or a plain name",
-		Example: "  kl member add ann@example.com\n  kl member add oncall-1",
+		Example: "  kl member add oncall@example.com\n  kl member add oncall-1",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) error {
 			err := c.AddMember(ctx, args[0])
@@ -102,7 +102,7 @@ func (a *app) newGrant() *cobra.Command {
 	set := &cobra.Command{
 		Use:     "set ENVIRONMENT (MEMBER | group:NAME) ROLE",
 		Short:   "Give a member or a group the role outputs, view, read, write or admin",
-		Example: "  kl grant set prod ann@example.com write\n  kl grant set prod group:platform read",
+		Example: "  kl grant set prod oncall@example.com write\n  kl grant set prod group:platform read",
 		Args:    cobra.ExactArgs(3),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) (err error) {
 			environment := args[0]
@@ -122,7 +122,7 @@ func (a *app) newGrant() *cobra.Command {
 	revoke := &cobra.Command{
 		Use:     "revoke ENVIRONMENT (MEMBER | group:NAME)",
 		Short:   "Take the grant of a member or a group away",
-		Example: "  kl grant revoke prod ann@example.com",
+		Example: "  kl grant revoke prod oncall@example.com",
 		Args:    cobra.ExactArgs(2),
 		RunE: a.onServer(func(ctx context.Context, c server, args []string) (err error) {
 			environment := args[0]

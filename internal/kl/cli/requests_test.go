@@ -74,10 +74,10 @@ func TestFlagsBecomeRequests(t *testing.T) {
 		"query resources x --address y --attr a=b --id 7":            "GET " + state + "/resources?address=x&at=&attribute=a%3Db&attribute=id%3D7&module=&provider=&type=",
 		"query resources --all-states --type t":                      "GET /v1/environments/prod/resources?address=&at=&module=&provider=&type=t",
 		"audit --env dev --action lock":                              "GET /v1/environments/dev/audit?action=lock&actor=&since=",
-		"grant set dev ann write":                                    `PUT /v1/environments/dev/grants/ann {"role":"write"}`,
+		"grant set dev oncall write":                                 `PUT /v1/environments/dev/grants/oncall {"role":"write"}`,
 		"grant set dev group:/eng/a write":                           `PUT /v1/environments/dev/group-grants {"group":"/eng/a","role":"write"}`,
 		"grant revoke dev group:a&b":                                 `DELETE /v1/environments/dev/group-grants?group=a%26b {}`,
-		"token create --member ann":                                  `POST /v1/tokens {"kind":"personal","member":"ann"}`,
+		"token create --member oncall":                               `POST /v1/tokens {"kind":"personal","member":"oncall"}`,
 	} {
 		t.Run(line, func(t *testing.T) {
 			got := runAgainst(t, "{}", line)
@@ -89,22 +89,22 @@ func TestFlagsBecomeRequests(t *testing.T) {
 
 func TestMistakesSendNoRequest(t *testing.T) {
 	for line, want := range map[string]string{
-		"rollback state":                           `"to" not set`,
-		"rollback state --to 2h":                   "the number of a version",
-		"rollback resource --to 1":                 "ADDRESS",
-		"recover --apply":                          "name the kept save",
-		"recover nothing.tfstate":                  "neither a file nor the whole id",
-		"recover x --apply --dismiss":              "none of the others",
-		"applies abort 7":                          "not the id of an apply",
-		"diff 1 yesterday":                         "a version number, or a time",
-		"query resources --type=":                  "--type is empty",
-		"query resources --all-states --at 3":      "--at needs one state",
-		"graph t.a --format png":                   "tree, dot or mermaid",
-		"graph t.a --limit 2001":                   "from 1 to 2000",
-		"token create --member ann --renewable 9d": "with --expires",
-		"token create --env prod":                  "give --env and --role",
-		"token create --member ann --role read":    "has its member's roles",
-		"token create --member ann --expires 0":    "above zero",
+		"rollback state":                              `"to" not set`,
+		"rollback state --to 2h":                      "the number of a version",
+		"rollback resource --to 1":                    "ADDRESS",
+		"recover --apply":                             "name the kept save",
+		"recover nothing.tfstate":                     "neither a file nor the whole id",
+		"recover x --apply --dismiss":                 "none of the others",
+		"applies abort 7":                             "not the id of an apply",
+		"diff 1 yesterday":                            "a version number, or a time",
+		"query resources --type=":                     "--type is empty",
+		"query resources --all-states --at 3":         "--at needs one state",
+		"graph t.a --format png":                      "tree, dot or mermaid",
+		"graph t.a --limit 2001":                      "from 1 to 2000",
+		"token create --member oncall --renewable 9d": "with --expires",
+		"token create --env prod":                     "give --env and --role",
+		"token create --member oncall --role read":    "has its member's roles",
+		"token create --member oncall --expires 0":    "above zero",
 	} {
 		t.Run(line, func(t *testing.T) {
 			got := runAgainst(t, "{}", line)
@@ -135,16 +135,16 @@ func TestSensitiveChangesAreMaskedUnlessAskedFor(t *testing.T) {
 }
 
 func TestAListSaysWhenItsLimitHasCutIt(t *testing.T) {
-	trail := `{"events":[{"actor":"ann"},{"actor":"bob"}]}`
+	trail := `{"events":[{"actor":"oncall"},{"actor":"release"}]}`
 
 	cut := runAgainst(t, trail, "audit --limit 1")
-	must.Hold(t, cut.stdout, "ann")
-	must.Equal(t, strings.Contains(cut.stdout, "bob"), false)
+	must.Hold(t, cut.stdout, "oncall")
+	must.Equal(t, strings.Contains(cut.stdout, "release"), false)
 	must.Hold(t, cut.stderr, "only the newest 1")
 
 	for _, line := range []string{"audit --limit 2", "audit --limit 0"} {
 		whole := runAgainst(t, trail, line)
-		must.Hold(t, whole.stdout, "ann", "bob")
+		must.Hold(t, whole.stdout, "oncall", "release")
 		must.Equal(t, whole.stderr, "")
 	}
 }

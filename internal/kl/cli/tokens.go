@@ -169,7 +169,7 @@ func (a *app) newTokenCreate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create (--env ENVIRONMENT --role ROLE | --member NAME)",
 		Short:   "Create a token, and print it once",
-		Example: "  kl token create --env prod --role write --description ci --expires 90d\n  kl token create --member ann@example.com --expires 30d",
+		Example: "  kl token create --env prod --role write --description ci --expires 90d\n  kl token create --member oncall@example.com --expires 30d",
 		Args:    cobra.ExactArgs(0),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			o.renewableGiven = cmd.Flag("renewable").Changed

@@ -72,12 +72,12 @@ func TestAChangeIsSentOnce(t *testing.T) {
 
 func TestRefusalsAreExplainedAndNotRepeated(t *testing.T) {
 	for want, handler := range map[string]http.Handler{
-		"kl login":                     answer(http.StatusUnauthorized, `{"error":{"code":"bad_token","message":"wrong"}}`),
-		"locked by ann (lock 7): busy": answer(http.StatusLocked, `{"ID":"7","Who":"ann","Info":"busy"}`),
-		"speaks TLS":                   answer(http.StatusBadRequest, "Client sent an HTTP request to an HTTPS server."),
-		`"404 Not Found", and not as`:  answer(http.StatusNotFound, "<html>"),
-		`"302 Found", and not as`:      http.RedirectHandler("/elsewhere", http.StatusFound),
-		"cut off":                      answer(http.StatusOK, `{"head":`),
+		"kl login":                        answer(http.StatusUnauthorized, `{"error":{"code":"bad_token","message":"wrong"}}`),
+		"locked by oncall (lock 7): busy": answer(http.StatusLocked, `{"ID":"7","Who":"oncall","Info":"busy"}`),
+		"speaks TLS":                      answer(http.StatusBadRequest, "Client sent an HTTP request to an HTTPS server."),
+		`"404 Not Found", and not as`:     answer(http.StatusNotFound, "<html>"),
+		`"302 Found", and not as`:         http.RedirectHandler("/elsewhere", http.StatusFound),
+		"cut off":                         answer(http.StatusOK, `{"head":`),
 	} {
 		state, requests := serve(t, handler.ServeHTTP)
 
@@ -121,7 +121,7 @@ func TestALockIsReleasedAfterAnInterrupt(t *testing.T) {
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	err := state.WithLock(ctx, "test", "ann", func(string) error {
+	err := state.WithLock(ctx, "test", "oncall", func(string) error {
 		interrupt()
 		return ctx.Err()
 	})

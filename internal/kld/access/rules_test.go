@@ -14,7 +14,7 @@ import (
 var operator = model.Caller{Kind: model.OperatorToken, Actor: "operator"}
 
 func member(roles map[string]model.Role) model.Caller {
-	return model.Caller{Kind: model.PersonalToken, Actor: "member:ann", Roles: roles}
+	return model.Caller{Kind: model.PersonalToken, Actor: "member:oncall", Roles: roles}
 }
 
 func automation(role model.Role) model.Caller {
@@ -68,7 +68,7 @@ func TestWhomEachRuleAdmits(t *testing.T) {
 }
 
 func TestARefusalNamesItsRemedy(t *testing.T) {
-	must.Fail(t, RequireRole(member(nil), "prod", model.Write), "member:ann needs the write role", `"prod"`, "a grant")
+	must.Fail(t, RequireRole(member(nil), "prod", model.Write), "member:oncall needs the write role", `"prod"`, "a grant")
 	must.Fail(t, RequireRole(automation(model.Read), "prod", model.Write), "a token with that role")
 }
 
@@ -80,7 +80,7 @@ func TestValuesNeedTheReadRole(t *testing.T) {
 
 func TestWhoMakesTokens(t *testing.T) {
 	admin := member(map[string]model.Role{"prod": model.Admin, "staging": model.Write})
-	personal := model.Token{Kind: model.PersonalToken, Member: "ann"}
+	personal := model.Token{Kind: model.PersonalToken, Member: "oncall"}
 
 	must.OK(t, MayCreate(admin, model.Token{Kind: model.AutomationToken, Environment: "prod"}))
 	must.Fail(t, MayCreate(admin, model.Token{Kind: model.AutomationToken, Environment: "staging"}), "admin role")
@@ -92,7 +92,7 @@ func TestWhoManagesTokens(t *testing.T) {
 	admin := member(map[string]model.Role{"prod": model.Admin, "staging": model.Write})
 
 	must.Equal(t, ManagedTokens(operator), store.TokenFilter{All: true})
-	must.Equal(t, ManagedTokens(admin), store.TokenFilter{Member: "ann", Environments: []string{"prod"}})
+	must.Equal(t, ManagedTokens(admin), store.TokenFilter{Member: "oncall", Environments: []string{"prod"}})
 	must.Equal(t, ManagedTokens(automation(model.Write)), store.TokenFilter{})
 }
 

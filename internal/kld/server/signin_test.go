@@ -65,16 +65,16 @@ func (f fixture) roleOf(secret string) model.Role {
 
 func TestEmailAddressesNameMembersInAnyCase(t *testing.T) {
 	f := newFixture(t, nil)
-	f.expect(200, "POST", "/v1/members", `{"name":"Ann.O'Neil+ops@Example.com"}`, "ann.o'neil+ops@example.com")
-	f.expect(409, "POST", "/v1/members", `{"name":"ANN.O'NEIL+OPS@example.com"}`)
-	f.expect(200, "PUT", "/v1/environments/default/grants/ann.O'Neil%2Bops%40example.com", `{"role":"write"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"Oncall.O'Neil+ops@Example.com"}`, "oncall.o'neil+ops@example.com")
+	f.expect(409, "POST", "/v1/members", `{"name":"ONCALL.O'NEIL+OPS@example.com"}`)
+	f.expect(200, "PUT", "/v1/environments/default/grants/oncall.O'Neil%2Bops%40example.com", `{"role":"write"}`)
 
-	secret := f.token(`{"kind":"personal","member":"ann.o'neil+ops@EXAMPLE.com"}`).Secret
+	secret := f.token(`{"kind":"personal","member":"oncall.o'neil+ops@EXAMPLE.com"}`).Secret
 	f.expectAs(secret, 200, "POST", app, state(1, res{Name: "a"}))
-	f.expect(200, "GET", "/v1/audit?actor="+url.QueryEscape("Ann.O'Neil+ops@Example.com"), "", "member:ann.o'neil+ops@example.com")
+	f.expect(200, "GET", "/v1/audit?actor="+url.QueryEscape("Oncall.O'Neil+ops@Example.com"), "", "member:oncall.o'neil+ops@example.com")
 
-	f.expect(400, "DELETE", "/v1/members/ann%00@example.com", "")
-	f.expect(200, "DELETE", "/v1/members/Ann.o'neil+ops@example.com", "")
+	f.expect(400, "DELETE", "/v1/members/oncall%00@example.com", "")
+	f.expect(200, "DELETE", "/v1/members/Oncall.o'neil+ops@example.com", "")
 	f.expectAs(secret, 401, "GET", app, "")
 }
 
@@ -84,33 +84,33 @@ func TestSigningInNeedsAVerifiedMember(t *testing.T) {
 
 	issuer := f.useProvider(100)
 	f.expectAs("", 400, "POST", "/v1/sign-in/start", signInStart("https://example.com/callback", "verifier"), "loopback")
-	f.expect(200, "POST", "/v1/members", `{"name":"ann@example.com"}`)
-	f.expect(200, "PUT", "/v1/environments/default/grants/ann@example.com", `{"role":"read"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"oncall@example.com"}`)
+	f.expect(200, "PUT", "/v1/environments/default/grants/oncall@example.com", `{"role":"read"}`)
 
-	ann := f.signInAs(issuer, 200, "Ann@Example.com")
-	must.Equal(t, f.roleOf(ann.Secret), model.Read)
-	must.Equal(t, ann.ExpiresAt.Sub(ann.CreatedAt), 12*time.Hour)
-	f.expectAs(ann.Secret, 409, "POST", "/v1/tokens/"+ann.ID+"/renew", "", "kl login")
+	oncall := f.signInAs(issuer, 200, "Oncall@Example.com")
+	must.Equal(t, f.roleOf(oncall.Secret), model.Read)
+	must.Equal(t, oncall.ExpiresAt.Sub(oncall.CreatedAt), 12*time.Hour)
+	f.expectAs(oncall.Secret, 409, "POST", "/v1/tokens/"+oncall.ID+"/renew", "", "kl login")
 
 	f.signInAs(issuer, 403, "stranger@example.com", "some group")
 
 	verifier := oauth2.GenerateVerifier()
-	issuer.Expect("ann@example.com", false)
+	issuer.Expect("oncall@example.com", false)
 	f.redeem(403, issuer.Visit(f.signInPage(verifier)), verifier, "email_not_verified")
 
 	issuer.Fail(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	f.redeem(503, &url.URL{RawQuery: "code=any"}, verifier, "issuer_unavailable")
-	must.Equal(t, f.roleOf(ann.Secret), model.Read)
+	must.Equal(t, f.roleOf(oncall.Secret), model.Read)
 }
 
 func TestACodeWorksOnceAndOnlyWithItsVerifier(t *testing.T) {
 	f := newFixture(t, nil)
 	issuer := f.useProvider(4)
-	f.expect(200, "POST", "/v1/members", `{"name":"ann@example.com"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"oncall@example.com"}`)
 
 	verifier := oauth2.GenerateVerifier()
 	visit := func(page string) *url.URL {
-		issuer.Expect("ann@example.com", true)
+		issuer.Expect("oncall@example.com", true)
 		return issuer.Visit(page)
 	}
 
@@ -149,33 +149,33 @@ func TestGroupsGiveRolesToSignInsAlone(t *testing.T) {
 
 func TestRenewalsHaveAnEnd(t *testing.T) {
 	f := newFixture(t, nil)
-	f.expect(200, "POST", "/v1/members", `{"name":"ann"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"oncall"}`)
 	f.expect(200, "POST", "/v1/members", `{"name":"bo"}`)
 
 	const day = 24 * time.Hour
 	expiry := time.Now().Add(30 * day).Format(time.RFC3339)
-	ann := f.token(fmt.Sprintf(`{"kind":"personal","member":"ann","expires_at":%q}`, expiry))
-	fixed := f.token(fmt.Sprintf(`{"kind":"personal","member":"ann","expires_at":%q,"renewable_until":%[1]q}`, expiry))
+	oncall := f.token(fmt.Sprintf(`{"kind":"personal","member":"oncall","expires_at":%q}`, expiry))
+	fixed := f.token(fmt.Sprintf(`{"kind":"personal","member":"oncall","expires_at":%q,"renewable_until":%[1]q}`, expiry))
 	bo := f.token(`{"kind":"personal","member":"bo"}`)
 
-	renew := "/v1/tokens/" + ann.ID + "/renew"
+	renew := "/v1/tokens/" + oncall.ID + "/renew"
 	passDays := func(days int) {
 		f.sql(fmt.Sprintf(`UPDATE kld.tokens SET expires_at = expires_at - interval '%d hours', renewable_until = renewable_until - interval '%[1]d hours'`, 24*days))
 	}
 
 	f.expectAs(bo.Secret, 403, "POST", renew, "")
 	f.expectAs(bo.Secret, 409, "POST", "/v1/tokens/"+bo.ID+"/renew", "", "never expires")
-	f.expectAs(ann.Secret, 409, "POST", "/v1/tokens/"+fixed.ID+"/renew", "", "latest expiry")
+	f.expectAs(oncall.Secret, 409, "POST", "/v1/tokens/"+fixed.ID+"/renew", "", "latest expiry")
 
 	for _, daysLeft := range []time.Duration{30, 30, 30, 20} {
 		passDays(25)
-		renewed := decode[api.NewToken](f, f.expectAs(ann.Secret, 200, "POST", renew, ""))
+		renewed := decode[api.NewToken](f, f.expectAs(oncall.Secret, 200, "POST", renew, ""))
 		must.Equal(t, time.Until(*renewed.ExpiresAt).Round(time.Hour), daysLeft*day)
 		must.Equal(t, renewed.Secret, "")
 	}
-	f.expectAs(ann.Secret, 409, "POST", renew, "", "latest expiry")
-	f.expectAs(ann.Secret, 409, "POST", "/v1/tokens/"+fixed.ID+"/renew", "", "has expired")
+	f.expectAs(oncall.Secret, 409, "POST", renew, "", "latest expiry")
+	f.expectAs(oncall.Secret, 409, "POST", "/v1/tokens/"+fixed.ID+"/renew", "", "has expired")
 
-	f.expectAs(ann.Secret, 200, "DELETE", "/v1/tokens/"+ann.ID, "")
-	f.expectAs(ann.Secret, 401, "GET", "/v1/tokens", "")
+	f.expectAs(oncall.Secret, 200, "DELETE", "/v1/tokens/"+oncall.ID, "")
+	f.expectAs(oncall.Secret, 401, "GET", "/v1/tokens", "")
 }
