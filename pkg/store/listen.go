@@ -67,6 +67,7 @@ func (s *Store) Listen(ctx context.Context, url string, subscriber Subscriber) e
 		config.ValidateConnect = requirePrimary(config)
 	}
 	config.RuntimeParams["application_name"] = "kld listener"
+	setGrace(config, 0)
 
 	keepListening(ctx, config, subscriber)
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
 
@@ -26,6 +27,9 @@ const (
 	defaultConnectTimeout = 3 * time.Second
 	// quickTimeout bounds the statements that take no time unless the database is gone.
 	quickTimeout = 5 * time.Second
+	// statementGrace is how long a statement may go on when its caller has left. Breaking one off closes
+	// its connection, and a new one costs the next request a process and the planning of each statement.
+	statementGrace = 500 * time.Millisecond
 	// usualLockTimeout is how long a statement waits for a lock of PostgreSQL's.
 	usualLockTimeout = "30s"
 
@@ -136,10 +140,18 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "kld"
 	}
+	setGrace(conn, statementGrace)
 	if conn.ValidateConnect == nil {
 		conn.ValidateConnect = requirePrimary(conn)
 	}
 	return config, nil
+}
+
+// setGrace says how long a connection goes on waiting for the server after its context has ended.
+func setGrace(config *pgx.ConnConfig, grace time.Duration) {
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: grace}
+	}
 }
 
 // requirePrimary keeps a URL with several hosts from settling on a standby. It returns nil for

@@ -37,6 +37,7 @@ const databaseWait = 30 * time.Second
 func serve(ctx context.Context, o serveOptions) error {
 	releaseBallast := tuneCollector()
 	defer releaseBallast()
+	tuneScheduler()
 
 	// These come first, so that a mistake in them shows before a database is started.
 	operator, err := o.operatorTokens()
@@ -166,6 +167,19 @@ func tuneCollector() (releaseBallast func()) {
 	debug.SetGCPercent(20)
 	ballast := make([]byte, 48<<20)
 	return func() { runtime.KeepAlive(ballast) }
+}
+
+// tuneScheduler lets more goroutines run at once than a small machine has cores. When long requests
+// take all that may run, Go looks at the network only every 10 ms, and a short request pays that for
+// each of its round trips. The kernel, given more threads, runs one that has just woken at once.
+func tuneScheduler() {
+	const leastThreads = 8
+
+	// Under a container's quota Go allows fewer than there are cores, since more would be throttled.
+	isLimited := os.Getenv("GOMAXPROCS") != "" || runtime.GOMAXPROCS(0) < runtime.NumCPU()
+	if !isLimited && runtime.NumCPU() < leastThreads {
+		runtime.GOMAXPROCS(leastThreads)
+	}
 }
 
 // openPatiently waits for a database that is starting too, but not for one that refuses kld.
