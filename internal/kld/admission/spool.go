@@ -17,8 +17,6 @@ const (
 	uncounted = 16 << 10
 	// Beyond spillAfter unread bytes, a spool keeps the rest in a file.
 	spillAfter = 4 << 20
-	// Encrypting makes a copy, so a large write goes to the file in pieces.
-	encryptedAtOnce = 256 << 10
 )
 
 // Spool is a pipe whose writer never waits for its reader. It lies between a handler and its client,
@@ -89,10 +87,8 @@ func (s *Spool) keep(data []byte) error {
 	if !s.reserve(onDisk, s.taken[onDisk]+int64(len(data))) {
 		return errNoRoom(nil)
 	}
-	for chunk := range slices.Chunk(data, encryptedAtOnce) {
-		if _, err := s.file.writer.Write(chunk); err != nil {
-			return errNoRoom(err)
-		}
+	if err := s.file.append(data); err != nil {
+		return errNoRoom(err)
 	}
 	return nil
 }
@@ -185,8 +181,22 @@ func (s *Spool) Close() error {
 // secrets, so it is encrypted, with a key that exists only in memory.
 type spillFile struct {
 	io.Closer
-	writer io.Writer
 	reader io.Reader
+
+	writer    io.Writer
+	encrypter cipher.Stream
+	// encrypted is reused, where cipher.StreamWriter would leave as much garbage as the file is large.
+	encrypted [128 << 10]byte
+}
+
+func (f *spillFile) append(data []byte) error {
+	for chunk := range slices.Chunk(data, len(f.encrypted)) {
+		f.encrypter.XORKeyStream(f.encrypted[:], chunk)
+		if _, err := f.writer.Write(f.encrypted[:len(chunk)]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newSpillFile(directory string) (*spillFile, error) {
@@ -210,8 +220,9 @@ func newSpillFile(directory string) (*spillFile, error) {
 
 	// The writer keeps an offset of its own, which leaves the file's offset to the reader.
 	return &spillFile{
-		Closer: file,
-		writer: cipher.StreamWriter{S: cipher.NewCTR(block, start), W: io.NewOffsetWriter(file, 0)},
-		reader: cipher.StreamReader{S: cipher.NewCTR(block, start), R: file},
+		Closer:    file,
+		writer:    io.NewOffsetWriter(file, 0),
+		encrypter: cipher.NewCTR(block, start),
+		reader:    cipher.StreamReader{S: cipher.NewCTR(block, start), R: file},
 	}, nil
 }

@@ -62,11 +62,13 @@ func (o *outbox) finish(handlerErr error) error {
 	return cmp.Or(sendErr, handlerErr)
 }
 
-var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+type copyBuffer [64 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // copyPooled is io.Copy without a new buffer for each request.
 func copyPooled(to io.Writer, from io.Reader) (int64, error) {
-	buffer := copyBuffers.Get().(*[32 << 10]byte)
+	buffer := copyBuffers.Get().(*copyBuffer)
 	defer copyBuffers.Put(buffer)
 
 	return io.CopyBuffer(to, from, buffer[:])
