@@ -90,6 +90,23 @@ func TestFormat2KeepsRecordKeysSourcesAndDrift(t *testing.T) {
 	must.Equal(t, findings[0].Address.String(), `local_file.note["b"]`)
 }
 
+// In format 2, "monolith" reads the outputs of "app", which are open to prod, and has moved a resource to "split-off".
+func TestFormat2KeepsTrustsSharesReadersAndMoves(t *testing.T) {
+	t.Parallel()
+	daemon := serveFormat(t, labtest.Testdata("formats/2"))
+
+	for path, wanted := range map[string]string{
+		"/v1/trusts":                         `"claims":{"repository_id":"42"}`,
+		"/v1/environments/prod/grants":       "oncall@example.com",
+		"/v1/environments/prod/group-grants": "platform",
+		"/v1/environments/default/shares":    `"prod"`,
+		app + "/readers":                     "default/monolith",
+		lab.StatePath("split-off") + "/history?follow=true&address=terraform_data.leaver": `"moved_from_state":"default/monolith"`,
+	} {
+		must.Hold(t, string(must.Get(daemon.Call(http.MethodGet, path, nil))(t)), wanted)
+	}
+}
+
 func TestReadersOfAReleasedDatabaseAreFound(t *testing.T) {
 	t.Parallel()
 	database := loadFormat(t, labtest.Testdata("formats/1"))
