@@ -220,11 +220,10 @@ func burnCores(ctx context.Context) error {
 		return err
 	}
 
-	err = burner.Run()
-	if ctx.Err() != nil {
-		return nil
+	if err := burner.Run(); ctx.Err() == nil {
+		return fmt.Errorf("the load on the cores has ended early: %w", err)
 	}
-	return fmt.Errorf("the load on the cores has ended early: %w", err)
+	return nil
 }
 
 // burn spins on as many threads as its argument says, until it is killed or its parent has gone.
