@@ -16,7 +16,10 @@ const (
 
 	// A connection that has been idle for pingAfter is tried before it is used.
 	pingAfter = time.Second
-	// After idleLimit it is closed, so that another daemon under the same limit can have it.
+
+	// Connections are scarce if PostgreSQL allows fewer than so many daemons would use.
+	ampleDaemons = 3
+	// A scarce connection is closed after idleLimit, so that another daemon can have it.
 	idleLimit = 10 * time.Second
 	// keptConnections stay open all the same, with their prepared statements.
 	keptConnections = 2
@@ -31,6 +34,12 @@ const selectConnectionLimit = `least(
 // fitPool makes a pool no larger than PostgreSQL allows, so that requests queue for a connection
 // and are not refused one.
 func fitPool(config *pgxpool.Config, allowed int32) {
+	if allowed < ampleDaemons*(config.MaxConns+spareConnections) {
+		config.MaxConnIdleTime = min(config.MaxConnIdleTime, idleLimit)
+		config.HealthCheckPeriod = min(config.HealthCheckPeriod, idleLimit/2)
+		config.MinConns = max(config.MinConns, keptConnections)
+	}
+
 	config.MaxConns = min(config.MaxConns, max(allowed-spareConnections, minConnections))
 }
 

@@ -127,12 +127,6 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	config.MaxConns = max(config.MaxConns, minConnections)
 	config.PingTimeout = cmp.Or(config.PingTimeout, quickTimeout)
 
-	if !strings.Contains(url, "pool_max_conn_idle_time") {
-		config.MaxConnIdleTime = idleLimit
-		config.HealthCheckPeriod = idleLimit / 2
-		config.MinConns = max(config.MinConns, keptConnections)
-	}
-
 	conn := config.ConnConfig
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = defaultConnectTimeout
