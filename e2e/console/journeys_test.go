@@ -128,7 +128,7 @@ func TestAppliesAreLiveAcrossDaemons(t *testing.T) {
 	b.shows("Live", showcase.Running.Message, showcase.Running.Address)
 
 	s.waitForRunning(t, uuid.New())
-	b.shows(showcase.Writer+" (miguel@laptop) is waiting", "It needs "+showcase.Running.Address)
+	b.shows(showcase.Writer+" (oncall@laptop) is waiting", "It needs "+showcase.Running.Address)
 
 	id := uuid.New()
 	must.Get(s.Begin(id, showcase.Change{Member: showcase.Writer, State: "prod/platform", Address: showcase.Database, Message: "A new apply"}))(t)
@@ -160,7 +160,7 @@ func TestSigningInThroughTheProvider(t *testing.T) {
 	s := newSite(t, "--oidc-issuer", issuer.URL, "--oidc-client-id", issuer.ClientID, "--oidc-client-secret-file", secret)
 	b := s.newBrowser(t)
 
-	issuer.Expect("kim@example.com", true, "on-call")
+	issuer.Expect("responder@example.com", true, "on-call")
 	b.open("/ui/tokens")
 	b.follow("Sign in with your company account")
 	b.shows("write in prod", "This session")
@@ -168,7 +168,7 @@ func TestSigningInThroughTheProvider(t *testing.T) {
 	// The token was made for the session, and goes with it.
 	b.run(chromedp.Click(chromedp.CSS(".account summary")))
 	b.follow("Sign out")
-	must.Equal(t, strings.Contains(string(must.Get(s.Call(http.MethodGet, "/v1/tokens", nil))(t)), "kim@"), false)
+	must.Equal(t, strings.Contains(string(must.Get(s.Call(http.MethodGet, "/v1/tokens", nil))(t)), "responder@"), false)
 
 	b.open("/ui/sign-in/callback?state=other&code=other")
 	b.wasRefused(http.StatusBadRequest)

@@ -86,17 +86,17 @@ func TestSearchMatchesWordsAndKeepsIDsFromViewers(t *testing.T) {
 	f.expect(200, "POST", "/v1/states/other/hidden", state(1, res{Name: "db", Value: "1234"}))
 	f.expect(200, "POST", app, state(1,
 		res{Name: "db", Value: "1234"},
-		res{Module: `module.team["Web"]`, Name: "user", Keys: []string{`"ann"`, `"bob"`}}))
+		res{Module: `module.team["Web"]`, Name: "user", Keys: []string{`"ops"`, `"dev"`}}))
 
 	viewer := f.automation("default", "view")
-	const bob = `module.team["Web"].terraform_data.user["bob"]`
+	const dev = `module.team["Web"].terraform_data.user["dev"]`
 
 	for query, want := range map[string][]string{
 		"db":       {"app terraform_data.db 1"},
-		"BOB web":  {"app " + bob + " 1"},
-		bob:        {"app " + bob + " 1"},
-		"ann bob":  nil,
-		"team*bob": {"app " + bob + " 1"},
+		"DEV web":  {"app " + dev + " 1"},
+		dev:        {"app " + dev + " 1"},
+		"ops dev":  nil,
+		"team*dev": {"app " + dev + " 1"},
 	} {
 		must.Equal(t, f.search(viewer, "/v1/search?q="+url.QueryEscape(query)), want)
 	}
@@ -120,13 +120,13 @@ func TestOverviewAndWaitsTellWhoIsAtWork(t *testing.T) {
 	f.expect(200, "POST", "/v1/environments", `{"name":"other"}`)
 	f.expect(200, "POST", "/v1/states/other/hidden", state(1, res{Name: "a"}))
 	f.expect(200, "POST", app+"2", state(1))
-	f.expect(200, "LOCK", app+"2", `{"ID":"held","Who":"ann"}`)
+	f.expect(200, "LOCK", app+"2", `{"ID":"held","Who":"oncall"}`)
 	head := decode[model.Version](f, f.expect(200, "POST", app, state(1, res{Name: "a"})))
 
 	begin := func(status int, id uuid.UUID) {
 		writes := slice.Selection{Blocks: []addr.Block{must.Get(addr.ParseBlock("terraform_data.a"))(t)}}
 		claim := model.Claim{ID: id, Mode: model.Reduced, Version: head.Number, Commit: head.Commit, Writes: writes}
-		f.expect(status, "POST", app+"/applies", string(labtest.JSON(api.BeginApply{Claim: claim, Who: "bob", TokenHash: token.Hash(id.String())})))
+		f.expect(status, "POST", app+"/applies", string(labtest.JSON(api.BeginApply{Claim: claim, Who: "release", TokenHash: token.Hash(id.String())})))
 	}
 	holder := uuid.New()
 	waiter := uuid.New()
@@ -145,8 +145,8 @@ func TestOverviewAndWaitsTellWhoIsAtWork(t *testing.T) {
 	f.expect(200, "GET", app+"/waits", "", `"waits":[]`)
 	begin(423, waiter)
 	for range 2 {
-		f.expect(423, "LOCK", app, `{"ID":"plain","Who":"cy"}`)
-		f.expect(423, "LOCK", app+"2", `{"ID":"plain","Who":"cy"}`)
+		f.expect(423, "LOCK", app, `{"ID":"plain","Who":"nightly"}`)
+		f.expect(423, "LOCK", app+"2", `{"ID":"plain","Who":"nightly"}`)
 	}
 
 	waits := f.expectAs(viewer, 200, "GET", app+"/waits", "", `"id":"`+waiter.String(), `"id":"plain"`, "terraform_data.a is being changed")

@@ -24,12 +24,12 @@ import (
 	"kld/pkg/statefile"
 )
 
-// The members. Each is named for their role in prod.
+// The members. Each constant is named for the role in prod.
 const (
-	Admin  = "dana@example.com"
-	Writer = "miguel@example.com"
-	Other  = "priya@example.com"
-	Viewer = "victor@example.com"
+	Admin  = "platform@example.com"
+	Writer = "oncall@example.com"
+	Other  = "release@example.com"
+	Viewer = "auditor@example.com"
 )
 
 // Database is an instance of prod/platform with a history and a secret.
@@ -235,7 +235,7 @@ func (c *Company) addTrouble() {
 	_, err = c.Begin(uuid.New(), Running)
 	c.check(err)
 
-	c.call(Writer, "LOCK", "/v1/states/staging/sandbox", `{"ID":"7c1f0d52-sandbox","Who":"miguel@laptop","Operation":"OperationTypeApply"}`)
+	c.call(Writer, "LOCK", "/v1/states/staging/sandbox", `{"ID":"7c1f0d52-sandbox","Who":"oncall@laptop","Operation":"OperationTypeApply"}`)
 }
 
 func (c *Company) reportDrift() {
