@@ -881,6 +881,7 @@ components:
       properties:
         totals: {$ref: "#/components/schemas/Totals"}
         states: {type: array, items: {$ref: "#/components/schemas/StateSummary"}}
+        empty_environments: {type: array, items: {type: string}}
         next: {type: string}
     Totals:
       type: object

@@ -12,9 +12,11 @@ import (
 
 // Overview lists the states that the caller may view.
 type Overview struct {
-	// Totals cover all of them that are not deleted, whatever the filters and the page.
+	// Totals cover all of them that are in use, whatever the filters and the page.
 	Totals Totals         `json:"totals"`
 	States []StateSummary `json:"states"`
+	// EmptyEnvironments are those that the caller may view, and in which no state is in use.
+	EmptyEnvironments []string `json:"empty_environments,omitempty"`
 	Page
 }
 
@@ -25,6 +27,11 @@ type StateSummary struct {
 	Applies   int64 `json:"running_applies"`
 	KeptSaves int64 `json:"kept_saves"`
 	Drifted   int64 `json:"drifted"`
+}
+
+// IsInUse reports whether the state exists, or needs attention although it is deleted or has no version yet, as during its first apply.
+func (s StateSummary) IsInUse() bool {
+	return s.Exists() || s.Locked || s.Applies > 0 || s.KeptSaves > 0
 }
 
 // Totals add up the summaries of states.

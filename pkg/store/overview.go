@@ -22,6 +22,26 @@ type Summary struct {
 	Drifted   int64
 }
 
+// activityColumns gives Locked, Applies and KeptSaves of the state "s".
+const activityColumns = `
+	EXISTS (SELECT FROM kld.locks WHERE state_id = s.id AND released_at IS NULL OFFSET 0),
+	(SELECT count(*) FROM kld.leases WHERE state_id = s.id AND expires_at > now()),
+	(SELECT count(*) FROM kld.recoveries WHERE state_id = s.id AND settled_at IS NULL)`
+
+// UnwrittenSummaries is Summaries for the states that have no version, in no order. Each Head holds only its name.
+func (s *Store) UnwrittenSummaries(ctx context.Context, environments []string) ([]Summary, error) {
+	scan := func(row pgx.CollectableRow) (summary Summary, err error) {
+		err = row.Scan(&summary.Head.Environment, &summary.Head.Name, &summary.Locked, &summary.Applies, &summary.KeptSaves)
+		return summary, err
+	}
+
+	return list(ctx, s, scan, `
+		SELECT s.environment, s.name, `+activityColumns+`
+		FROM kld.states s
+		WHERE s.head = 0 AND ($1::text[] IS NULL OR s.environment = ANY ($1))`,
+		environments)
+}
+
 // Summaries describes every state that has a version, deleted or not, in the order of their names.
 // With nil for environments it covers all. Its cost does not depend on the size of the states.
 func (s *Store) Summaries(ctx context.Context, environments []string) ([]Summary, error) {
@@ -35,10 +55,7 @@ func (s *Store) Summaries(ctx context.Context, environments []string) ([]Summary
 
 	// The fence makes one lookup of each state's head.
 	return list(ctx, s, scan, `
-		SELECT `+snapshotColumns+`, `+sourceOfVersion+`,
-			EXISTS (SELECT FROM kld.locks WHERE state_id = s.id AND released_at IS NULL OFFSET 0),
-			(SELECT count(*) FROM kld.leases WHERE state_id = s.id AND expires_at > now()),
-			(SELECT count(*) FROM kld.recoveries WHERE state_id = s.id AND settled_at IS NULL),
+		SELECT `+snapshotColumns+`, `+sourceOfVersion+`, `+activityColumns+`,
 			(SELECT count(*) FROM `+strings.ReplaceAll(liveFindings, "$1", "s.id")+`)
 		FROM kld.states s
 		CROSS JOIN LATERAL (SELECT * FROM kld.versions WHERE state_id = s.id AND version = s.head OFFSET 0) v

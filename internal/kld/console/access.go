@@ -79,7 +79,8 @@ func Tokens(v *Visit) error {
 }
 
 type revokePage struct {
-	ID string
+	ID      string
+	Command string
 }
 
 // ConfirmRevoke asks before a token is revoked.
@@ -87,7 +88,9 @@ func ConfirmRevoke(v *Visit) error {
 	if err := v.enterAccess("tokens", "Revoke a token"); err != nil {
 		return err
 	}
-	return v.render("revoke", revokePage{ID: v.request.PathValue("token")})
+
+	id := v.request.PathValue("token")
+	return v.render("revoke", revokePage{ID: id, Command: commandOn(id, "token", "revoke", "--server", v.origin())})
 }
 
 // Revoke revokes a token.

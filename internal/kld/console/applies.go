@@ -168,7 +168,7 @@ func ConfirmUnlock(v *Visit) error {
 	if lock == nil {
 		return v.redirect(v.frame.State.Link("applies"))
 	}
-	return v.render("unlock", unlockPage{Command: v.command("force-unlock", lock.ID)})
+	return v.render("unlock", unlockPage{Command: commandOn(lock.ID, "force-unlock", "--state", v.stateURL())})
 }
 
 // Unlock breaks the lock that the visitor was shown, and no later one.

@@ -12,6 +12,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -77,7 +78,7 @@ func (c *Console) Serve(page Page, w http.ResponseWriter, r *http.Request, calle
 	v := c.visit(w, r, caller)
 	v.provider = provider
 
-	err := v.requireOwnForm()
+	err := cmp.Or(v.requireShortLink(), v.requireOwnForm())
 	if err == nil {
 		err = page(v)
 	}

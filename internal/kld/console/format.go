@@ -33,7 +33,7 @@ var templateFunctions = template.FuncMap{
 	"took":  took,
 	"clash": clash,
 
-	"clip":       clip,
+	"clip":       clipVisibly,
 	"short":      func(text string) string { return text[:min(len(text), 8)] },
 	"some":       ui.Some[string],
 	"someStates": ui.Some[model.StateName],
@@ -80,6 +80,9 @@ func clip(most int, text string) string {
 	}
 	return text
 }
+
+// clipVisibly also spells out the characters that would hide text or turn it around.
+func clipVisibly(most int, text string) string { return ui.Escape(clip(most, text)) }
 
 // sentence ends one of the API's messages with a full stop. It leaves the first letter, which may be that of an address.
 func sentence(message string) string { return strings.TrimSuffix(message, ".") + "." }

@@ -68,8 +68,9 @@ func History(v *Visit) error {
 	}
 	page := historyPage{Heading: heading, PrunedThrough: history.PrunedThrough, Pager: v.pagerAfter(history.Next)}
 
-	// Below a move the events are those of the former address, which the next page must know too.
+	// Below a move the events are those of the former address. The parameter "as" tells the next page of both.
 	address := cmp.Or(v.query("as"), heading.Address)
+	isBeforeMove := v.query("as") != ""
 	tables := v.newChangeTables()
 
 	for _, event := range history.History {
@@ -77,8 +78,12 @@ func History(v *Visit) error {
 		address = cmp.Or(entry.MovedFrom.Address, address)
 
 		// A rollback across a move would take the instance out of the state, or put it into two.
-		isHere := entry.State == v.stateName() && address == heading.Address && event.Kind != model.KindMove
-		if isHere && event.Version > 1 && !heading.IsOutput() {
+		// A move to a state that the caller may not view shows only as a deletion.
+		hasMoved := entry.MovedFrom.Address != "" || event.Kind == model.KindMove && event.Change != api.Update
+		isBeforeMove = isBeforeMove || hasMoved
+
+		canUndo := !isBeforeMove && event.Kind != model.KindMove && event.Version > 1
+		if canUndo && v.frame.State.HasRows() && !heading.IsOutput() {
 			entry.Undo = v.frame.State.Link("rollback", "address", address, "to", event.Version-1)
 		}
 		page.Events = append(page.Events, entry)
@@ -87,7 +92,7 @@ func History(v *Visit) error {
 	if page.Pager.First != "" {
 		page.Pager.First = link(page.Pager.First, "as", "")
 	}
-	if page.Pager.Next != "" && address != heading.Address {
+	if page.Pager.Next != "" && isBeforeMove {
 		page.Pager.Next = link(page.Pager.Next, "as", address)
 	}
 	return v.render("history", page)

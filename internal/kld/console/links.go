@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -39,6 +38,16 @@ func stateLink(state model.StateName, page string, pairs ...any) string {
 		path += "/" + page
 	}
 	return link(path, pairs...)
+}
+
+// maxLink is the most bytes in the query of a page, which repeats it in many of its links.
+const maxLink = 16 << 10
+
+func (v *Visit) requireShortLink() error {
+	if len(v.request.URL.RawQuery) > maxLink {
+		return model.Errorf(model.TooLarge, "too_large", "the link is longer than the %d KiB that the console takes; use kl for so long an address", maxLink>>10)
+	}
+	return nil
 }
 
 // here returns the address of the visit's own page, with some parameters changed.
@@ -109,20 +118,4 @@ func window[Item any](v *Visit, items []Item, size int, cursor string) ([]Item, 
 
 	links.Next = v.here("skip", skip+size)
 	return items[:size], links, nil
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:=@-]+$`)
-
-// command writes the call of kl that does the same as a page, for a POSIX shell.
-func (v *Visit) command(words ...string) string {
-	words = append(words, "--state", v.origin()+"/v1/states/"+v.stateName().String())
-
-	line := "kl"
-	for _, word := range words {
-		if !plainWord.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		line += " " + word
-	}
-	return line
 }

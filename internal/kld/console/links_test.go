@@ -3,7 +3,10 @@ package console
 import (
 	"net/http/httptest"
 	"net/url"
+	"os/exec"
+	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/mattn/go-shellwords"
 
@@ -32,4 +35,14 @@ func TestAnAddressSurvivesALinkAndACommand(t *testing.T) {
 
 	words := must.Get(shellwords.Parse(v.command("blame", oddAddress)))(t)
 	must.Equal(t, words, []string{"kl", "blame", oddAddress, "--state", "https://kld.example.com/v1/states/prod/app"})
+}
+
+func TestAShellReadsEachWordAsItWas(t *testing.T) {
+	for _, word := range []string{"", "=ls", "a  b", oddAddress, `\';echo no;'\`, "\x03\x1b[201~\necho no'\\7", "é\u202e1"} {
+		quoted := shellWord(word)
+		must.Equal(t, strings.ContainsFunc(quoted, func(r rune) bool { return !unicode.IsPrint(r) }), false)
+
+		read := must.Get(exec.Command("bash", "-c", "printf '[%s]' "+quoted).Output())(t)
+		must.Equal(t, string(read), "["+word+"]")
+	}
 }

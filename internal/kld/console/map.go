@@ -12,8 +12,12 @@ import (
 	"kld/pkg/model"
 )
 
-// tilesPerMap is as many as still have room for their names.
-const tilesPerMap = 48
+const (
+	// tilesPerMap is as many as still have room for their names.
+	tilesPerMap = 48
+	// maxCrumbs is how many of the modules on the way to the root are named. Each link repeats all the steps before it.
+	maxCrumbs = 8
+)
 
 type mapPage struct {
 	api.Contents
@@ -100,6 +104,11 @@ func callName(parent, module string) string {
 
 func (v *Visit) pathTo(module addr.ModuleInstance) (path []crumb) {
 	for ; !module.Module().IsRoot(); module = module.Parent() {
+		if len(path) == maxCrumbs {
+			path = append(path, crumb{Name: "…", Link: v.frame.State.Link("", "module", module, "colour", v.query("colour"))})
+			break
+		}
+
 		path = append(path, crumb{
 			Name: callName(module.Parent().String(), module.String()),
 			Link: v.frame.State.Link("", "module", module, "colour", v.query("colour")),

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strings"
 
 	"kld/internal/api"
@@ -12,6 +13,12 @@ const listPage = 100
 type overviewPage struct {
 	Totals       api.Totals
 	Environments []environmentStates
+	// Empty are the first environments without a state, and MoreEmpty counts the others.
+	Empty     []string
+	MoreEmpty int64
+	// Origin begins the address of a new state.
+	Origin string
+
 	// Name and Only are the filters.
 	Name  string
 	Only  string
@@ -29,7 +36,7 @@ func Overview(v *Visit) error {
 	v.frame.Section = "states"
 	v.frame.Events = Root + "events"
 
-	page := overviewPage{Name: v.query("name"), Only: v.query("only")}
+	page := overviewPage{Name: v.query("name"), Only: v.query("only"), Origin: v.origin()}
 
 	overview, err := get[api.Overview](v, link("/v1/overview", "name", page.Name, "only", page.Only, "limit", listPage, "cursor", v.query("cursor")))
 	if err != nil {
@@ -45,6 +52,15 @@ func Overview(v *Visit) error {
 
 		last := &page.Environments[len(page.Environments)-1]
 		last.States = append(last.States, state)
+	}
+
+	// They follow the last of the states.
+	if page.Only == "" && overview.Next == "" {
+		empty := slices.DeleteFunc(overview.EmptyEnvironments, func(environment string) bool {
+			return !strings.Contains(strings.ToLower(environment)+"/", strings.ToLower(page.Name))
+		})
+		page.Empty = empty[:min(len(empty), listPage)]
+		page.MoreEmpty = int64(len(empty) - len(page.Empty))
 	}
 
 	return v.render("overview", page)

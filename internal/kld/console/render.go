@@ -60,13 +60,28 @@ func (v *Visit) render(name string, page any) error { return v.renderAs(http.Sta
 // renderAs sends nothing if the template fails. Pages are not compressed: they hold both a secret and
 // text from their query, and the compressed size would tell an eavesdropper how alike the two are.
 func (v *Visit) renderAs(status int, name string, page any) error {
-	var text bytes.Buffer
+	var text pageBuffer
 	if err := pageTemplates()[name].Execute(&text, view{frame: v.frame, Page: page}); err != nil {
 		return err
 	}
 
-	v.send(status, "text/html; charset=utf-8", text.Bytes())
+	v.send(status, "text/html; charset=utf-8", text.held.Bytes())
 	return nil
+}
+
+// maxPage is the most bytes of a page. Lists are bounded, but an address in them may be of any length.
+const maxPage = 4 << 20
+
+// pageBuffer stops a template at maxPage.
+type pageBuffer struct {
+	held bytes.Buffer
+}
+
+func (b *pageBuffer) Write(data []byte) (int, error) {
+	if b.held.Len()+len(data) > maxPage {
+		return 0, model.Errorf(model.TooLarge, "too_large", "this page would be larger than %d MiB; use kl for it", maxPage>>20)
+	}
+	return b.held.Write(data)
 }
 
 func (v *Visit) send(status int, contentType string, body []byte) {

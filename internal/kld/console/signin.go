@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 
 	"kld/pkg/model"
@@ -87,9 +88,14 @@ func (v *Visit) askToSignIn() {
 // ownPage returns an address if it is one of the console's, and otherwise the overview's. A link to the
 // form could else send someone who has just signed in to a look-alike.
 func ownPage(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || !strings.HasPrefix(address, Root) || strings.Contains(parsed.Path, `\`) || !strings.HasPrefix(path.Clean(parsed.Path)+"/", Root) {
+	page, _, _ := strings.Cut(address, "?")
+
+	_, err := url.Parse(address)
+	if err != nil || !consolePath.MatchString(page) || path.Clean(page) != strings.TrimSuffix(page, "/") {
 		return Root
 	}
 	return address
 }
+
+// consolePath admits only the characters of the console's own paths. Redirects and browsers disagree on what others mean, such as # and \.
+var consolePath = regexp.MustCompile(`^` + Root + `[\w./-]*$`)

@@ -22,6 +22,12 @@ func (s *stateFrame) Link(page string, pairs ...any) string {
 // May reports whether a link that needs a role is worth showing.
 func (s *stateFrame) May(role model.Role) bool { return s.role.Includes(role) }
 
+// Exists reports whether the state has been written and not deleted.
+func (s *stateFrame) Exists() bool { return s.Head != nil && s.Head.Exists() }
+
+// HasRows reports whether there are resources to look at. A link to a page that needs them is otherwise not shown.
+func (s *stateFrame) HasRows() bool { return s.Exists() && s.Head.RequireRows() == nil }
+
 func (v *Visit) stateName() model.StateName {
 	return model.StateName{Environment: v.request.PathValue("environment"), Name: v.request.PathValue("state")}
 }

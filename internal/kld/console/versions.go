@@ -22,6 +22,9 @@ type versionEntry struct {
 	model.Version
 	// Growth is in instances, against the version before. It is 0 if that is not on the page.
 	Growth int64
+	// IsWhole is set if kld cannot see inside the version. HasChanges is set if it can be compared with the one before.
+	IsWhole    bool
+	HasChanges bool
 }
 
 // Versions is the timeline of a state.
@@ -37,14 +40,25 @@ func Versions(v *Visit) error {
 	page := versionsPage{Pager: v.pagerAfter(list.Next)}
 
 	for i, version := range list.Versions {
-		entry := versionEntry{Version: version}
-		if i+1 < len(list.Versions) {
+		entry := versionEntry{Version: version, IsWhole: isWhole(version)}
+
+		switch {
+		case entry.IsWhole:
+		case i+1 == len(list.Versions):
+			// Without a next page, this is the first version, or those before it have been pruned.
+			entry.HasChanges = list.Next != ""
+		case !isWhole(list.Versions[i+1]):
+			entry.HasChanges = true
 			entry.Growth = version.Instances - list.Versions[i+1].Instances
 		}
 		page.Versions = append(page.Versions, entry)
 	}
 
 	return v.render("versions", page)
+}
+
+func isWhole(version model.Version) bool {
+	return model.Snapshot{Version: version}.RequireRows() != nil
 }
 
 type diffPage struct {

@@ -61,8 +61,8 @@ async function refresh() {
 async function fetchAndSwap() {
   const response = await fetch(location.href);
 
-  // The page itself explains that the session has ended, or that the state is gone.
-  if (response.redirected || response.status === 403 || response.status === 404) {
+  // The page itself explains that the session has ended, or that the state is gone or now encrypted.
+  if (response.redirected || [403, 404, 409].includes(response.status)) {
     disconnect();
     location.reload();
     return;
