@@ -65,16 +65,16 @@ func (f fixture) roleOf(secret string) model.Role {
 
 func TestEmailAddressesNameMembersInAnyCase(t *testing.T) {
 	f := newFixture(t, nil)
-	f.expect(200, "POST", "/v1/members", `{"name":"Oncall.O'Neil+ops@Example.com"}`, "oncall.o'neil+ops@example.com")
-	f.expect(409, "POST", "/v1/members", `{"name":"ONCALL.O'NEIL+OPS@example.com"}`)
-	f.expect(200, "PUT", "/v1/environments/default/grants/oncall.O'Neil%2Bops%40example.com", `{"role":"write"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"Oncall.O'Clock+ops@Example.com"}`, "oncall.o'clock+ops@example.com")
+	f.expect(409, "POST", "/v1/members", `{"name":"ONCALL.O'CLOCK+OPS@example.com"}`)
+	f.expect(200, "PUT", "/v1/environments/default/grants/oncall.O'Clock%2Bops%40example.com", `{"role":"write"}`)
 
-	secret := f.token(`{"kind":"personal","member":"oncall.o'neil+ops@EXAMPLE.com"}`).Secret
+	secret := f.token(`{"kind":"personal","member":"oncall.o'clock+ops@EXAMPLE.com"}`).Secret
 	f.expectAs(secret, 200, "POST", app, state(1, res{Name: "a"}))
-	f.expect(200, "GET", "/v1/audit?actor="+url.QueryEscape("Oncall.O'Neil+ops@Example.com"), "", "member:oncall.o'neil+ops@example.com")
+	f.expect(200, "GET", "/v1/audit?actor="+url.QueryEscape("Oncall.O'Clock+ops@Example.com"), "", "member:oncall.o'clock+ops@example.com")
 
 	f.expect(400, "DELETE", "/v1/members/oncall%00@example.com", "")
-	f.expect(200, "DELETE", "/v1/members/Oncall.o'neil+ops@example.com", "")
+	f.expect(200, "DELETE", "/v1/members/Oncall.o'clock+ops@example.com", "")
 	f.expectAs(secret, 401, "GET", app, "")
 }
 
@@ -133,15 +133,15 @@ func TestGroupsGiveRolesToSignInsAlone(t *testing.T) {
 	f.expect(200, "PUT", groupGrants, `{"group":"eng","role":"view"}`)
 	f.expect(200, "GET", groupGrants, "", `"group":"/eng/on call"`)
 
-	onCall := f.signInAs(issuer, 200, "bo@example.com", "eng", "/eng/on call", "bad\x00")
+	onCall := f.signInAs(issuer, 200, "release@example.com", "eng", "/eng/on call", "bad\x00")
 	must.Equal(t, f.roleOf(onCall.Secret), model.Write)
-	f.expect(200, "GET", "/v1/audit?action=member.add", "", "bo@example.com")
+	f.expect(200, "GET", "/v1/audit?action=member.add", "", "release@example.com")
 
 	// Each token has the groups of its own sign-in, and one from the operator has none.
-	must.Equal(t, f.roleOf(f.signInAs(issuer, 200, "bo@example.com", "eng").Secret), model.View)
-	must.Equal(t, f.roleOf(f.token(`{"kind":"personal","member":"bo@example.com"}`).Secret), "")
+	must.Equal(t, f.roleOf(f.signInAs(issuer, 200, "release@example.com", "eng").Secret), model.View)
+	must.Equal(t, f.roleOf(f.token(`{"kind":"personal","member":"release@example.com"}`).Secret), "")
 
-	f.expect(200, "PUT", "/v1/environments/default/grants/bo@example.com", `{"role":"read"}`)
+	f.expect(200, "PUT", "/v1/environments/default/grants/release@example.com", `{"role":"read"}`)
 	must.Equal(t, f.roleOf(onCall.Secret), model.Write)
 	f.expect(200, "DELETE", groupGrants+"?group="+url.QueryEscape("/eng/on call"), "")
 	must.Equal(t, f.roleOf(onCall.Secret), model.Read)
@@ -150,21 +150,21 @@ func TestGroupsGiveRolesToSignInsAlone(t *testing.T) {
 func TestRenewalsHaveAnEnd(t *testing.T) {
 	f := newFixture(t, nil)
 	f.expect(200, "POST", "/v1/members", `{"name":"oncall"}`)
-	f.expect(200, "POST", "/v1/members", `{"name":"bo"}`)
+	f.expect(200, "POST", "/v1/members", `{"name":"release"}`)
 
 	const day = 24 * time.Hour
 	expiry := time.Now().Add(30 * day).Format(time.RFC3339)
 	oncall := f.token(fmt.Sprintf(`{"kind":"personal","member":"oncall","expires_at":%q}`, expiry))
 	fixed := f.token(fmt.Sprintf(`{"kind":"personal","member":"oncall","expires_at":%q,"renewable_until":%[1]q}`, expiry))
-	bo := f.token(`{"kind":"personal","member":"bo"}`)
+	release := f.token(`{"kind":"personal","member":"release"}`)
 
 	renew := "/v1/tokens/" + oncall.ID + "/renew"
 	passDays := func(days int) {
 		f.sql(fmt.Sprintf(`UPDATE kld.tokens SET expires_at = expires_at - interval '%d hours', renewable_until = renewable_until - interval '%[1]d hours'`, 24*days))
 	}
 
-	f.expectAs(bo.Secret, 403, "POST", renew, "")
-	f.expectAs(bo.Secret, 409, "POST", "/v1/tokens/"+bo.ID+"/renew", "", "never expires")
+	f.expectAs(release.Secret, 403, "POST", renew, "")
+	f.expectAs(release.Secret, 409, "POST", "/v1/tokens/"+release.ID+"/renew", "", "never expires")
 	f.expectAs(oncall.Secret, 409, "POST", "/v1/tokens/"+fixed.ID+"/renew", "", "latest expiry")
 
 	for _, daysLeft := range []time.Duration{30, 30, 30, 20} {
