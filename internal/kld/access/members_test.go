@@ -11,7 +11,7 @@ func TestMemberNames(t *testing.T) {
 	for text, stored := range map[string]string{
 		"OnCall-1":                   "OnCall-1",
 		"First.Last+ops@Example.COM": "first.last+ops@example.com",
-		"o'clock@corp":                "o'clock@corp",
+		"o'clock@corp":               "o'clock@corp",
 	} {
 		must.Equal(t, must.Get(MemberName(text))(t), stored)
 	}

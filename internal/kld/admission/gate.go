@@ -21,6 +21,7 @@ const savePatience = 10 * time.Minute
 type Limits struct {
 	// Connections is the size of the database's pool.
 	Connections int
+	Cores       int
 	// Memory is the budget, in bytes.
 	Memory int64
 	// Wait is how long a request waits for a place, or for memory.
@@ -44,7 +45,7 @@ type Gate struct {
 // NewGate returns a Gate through which nothing has passed.
 func NewGate(limits Limits, onWait func(Lane, time.Duration)) *Gate {
 	g := &Gate{limits: limits, onWait: onWait, lanes: map[Lane]*queue{}}
-	for lane, capacity := range capacities(limits.Connections) {
+	for lane, capacity := range capacities(limits.Connections, limits.Cores) {
 		g.lanes[lane] = &queue{capacity: capacity, groups: map[groupKey]*group{}}
 	}
 	return g

@@ -32,13 +32,18 @@ type capacity struct{ places, share int }
 // capacities divides a pool of connections. Scan and Bulk hold theirs for long, so together they
 // get less than all. Vital and Change hold none while they wait for a state, so they need no limit
 // for the pool's sake, and their many places let many states be waited for at once.
-func capacities(connections int) map[Lane]capacity {
+func capacities(connections, cores int) map[Lane]capacity {
 	halved := func(places int) capacity { return capacity{places: places, share: max(1, places/2)} }
+
+	// Queries mostly compute. More of them at once than there are cores would get little more done,
+	// and would take the processor from everything else.
+	queries := halved(max(2, connections*2/5))
+	queries.share = min(queries.share, max(2, cores))
 
 	return map[Lane]capacity{
 		Vital:  {places: 64, share: 2},
 		Change: {places: 64, share: 2},
-		Query:  halved(max(2, connections*2/5)),
+		Query:  queries,
 		Scan:   halved(max(1, connections/5)),
 		Bulk:   halved(max(2, connections/5)),
 	}

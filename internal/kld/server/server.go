@@ -17,6 +17,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -127,6 +128,7 @@ func New(db *store.Store, graphs *graphcache.Cache, operator *access.OperatorTok
 
 	s.gate = admission.NewGate(admission.Limits{
 		Connections: db.Stats().Limit,
+		Cores:       runtime.NumCPU(),
 		Memory:      limits.InFlight,
 		Wait:        limits.Wait,
 	}, instruments.Waited)
