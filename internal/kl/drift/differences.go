@@ -33,25 +33,11 @@ func differencesIn(change engine.Change) []difference {
 	for _, found := range withoutNoise(attrs.DiffPlanned(change.Address.Resource, sides.Before, sides.After)) {
 		name := found.attribute
 		if unknown[name].Type != gjson.True {
-			found.isSecret = found.isSecret || marksAnything(marksBefore[name]) || marksAnything(marksAfter[name])
+			found.isSecret = found.isSecret || engine.MarksAnything(marksBefore[name]) || engine.MarksAnything(marksAfter[name])
 			known = append(known, found)
 		}
 	}
 	return known
-}
-
-// marksAnything reports whether a part of before_sensitive or after_sensitive holds a true.
-func marksAnything(marks gjson.Result) bool {
-	if marks.Type != gjson.JSON {
-		return marks.Type == gjson.True
-	}
-
-	for _, inner := range marks.ForEach {
-		if marksAnything(inner) {
-			return true
-		}
-	}
-	return false
 }
 
 // withoutNoise drops the changes between null and an empty value, which providers make at will, and those to the state's bookkeeping.

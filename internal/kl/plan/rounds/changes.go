@@ -140,7 +140,7 @@ func updatedAttributes(update engine.Change) []string {
 	changed := differingMembers(gjson.ParseBytes(change.Before), gjson.ParseBytes(change.After))
 
 	for name, unknown := range gjson.ParseBytes(change.AfterUnknown).ForEach {
-		if marksAnything(unknown) {
+		if engine.MarksAnything(unknown) {
 			changed[name.Str] = true
 		}
 	}
@@ -149,7 +149,7 @@ func updatedAttributes(update engine.Change) []string {
 	marksBefore, marksAfter := before.Map(), after.Map()
 	for name := range differingMembers(before, after) {
 		// Both also describe the shape of a value that has no mark.
-		if marksAnything(marksBefore[name]) || marksAnything(marksAfter[name]) {
+		if engine.MarksAnything(marksBefore[name]) || engine.MarksAnything(marksAfter[name]) {
 			changed[name] = true
 		}
 	}
@@ -171,20 +171,6 @@ func addUntypedAttributes(changes []instanceChange, objects map[addr.Instance][]
 			}
 		}
 	}
-}
-
-// marksAnything reports whether a part of after_unknown or its kin holds a true.
-func marksAnything(marks gjson.Result) bool {
-	if marks.Type != gjson.JSON {
-		return marks.Type == gjson.True
-	}
-
-	for _, inner := range marks.ForEach {
-		if marksAnything(inner) {
-			return true
-		}
-	}
-	return false
 }
 
 // differingMembers returns the names under which two JSON objects differ. A missing member counts as null.
