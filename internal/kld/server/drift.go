@@ -22,19 +22,12 @@ func (s *Server) listDrift(r *request) error {
 		return err
 	}
 
-	key := func(finding model.Finding) addr.Instance { return finding.Address }
 	fetch := func(after addr.Instance, limit int) ([]model.Finding, error) {
 		return s.store.Findings(r.ctx, head.StateID, after, limit)
 	}
-	findings, page, err := paged(r, addr.Instance{}, key, fetch)
+	findings, page, err := r.pageOfFindings(fetch)
 	if err != nil {
 		return err
-	}
-
-	if !r.seesValues() {
-		for i := range findings {
-			findings[i].Attributes = topLevelNames(findings[i].Attributes)
-		}
 	}
 
 	body := api.Drift{Drift: findings, Page: page}
@@ -45,6 +38,22 @@ func (s *Server) listDrift(r *request) error {
 		}
 	}
 	return reply(r, body)
+}
+
+// pageOfFindings returns the page that the request asks for, with only as much of each path as its caller may see.
+func (r *request) pageOfFindings(fetch func(after addr.Instance, limit int) ([]model.Finding, error)) ([]model.Finding, api.Page, error) {
+	key := func(finding model.Finding) addr.Instance { return finding.Address }
+	findings, page, err := paged(r, addr.Instance{}, key, fetch)
+	if err != nil {
+		return nil, api.Page{}, err
+	}
+
+	if !r.seesValues() {
+		for i := range findings {
+			findings[i].Attributes = topLevelNames(findings[i].Attributes)
+		}
+	}
+	return findings, page, nil
 }
 
 // topLevelNames cuts sorted paths down to their first steps. The later ones may be keys of a map, which are values.

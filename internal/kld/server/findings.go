@@ -24,7 +24,6 @@ func (s *Server) listFindings(r *request) error {
 		return err
 	}
 
-	key := func(finding model.Finding) addr.Instance { return finding.Address }
 	fetch := func(after addr.Instance, limit int) ([]model.Finding, error) {
 		if r.gin.Query("address") == "" {
 			return s.store.Findings(r.ctx, head.StateID, after, limit)
@@ -36,15 +35,9 @@ func (s *Server) listFindings(r *request) error {
 		}
 		return s.store.FindingsAt(r.ctx, head.StateID, address)
 	}
-	findings, page, err := paged(r, addr.Instance{}, key, fetch)
+	findings, page, err := r.pageOfFindings(fetch)
 	if err != nil {
 		return err
-	}
-
-	if !r.seesValues() {
-		for i := range findings {
-			findings[i].Attributes = topLevelNames(findings[i].Attributes)
-		}
 	}
 	return reply(r, api.Findings{Findings: findings, Page: page})
 }
