@@ -62,23 +62,25 @@ func measureChild(command []string) error {
 func fetchAll(requests []string) error {
 	for _, request := range requests {
 		url, body, _ := strings.Cut(request, " ")
-		if err := fetch(url, body); err != nil {
+		method := http.MethodGet
+		if body != "" {
+			method = http.MethodPost
+		}
+
+		if err := fetch(lab.OperatorToken, method, url, body); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func fetch(url, body string) error {
-	method := http.MethodGet
-	if body != "" {
-		method = http.MethodPost
-	}
+// fetch reads one reply into memory, and fails unless its status is 200.
+func fetch(token, method, url, body string) error {
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.SetBasicAuth("bench", lab.OperatorToken)
+	request.SetBasicAuth("bench", token)
 
 	reply, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -87,7 +89,7 @@ func fetch(url, body string) error {
 	defer func() { _ = reply.Body.Close() }()
 
 	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", url, reply.Status)
+		return fmt.Errorf("%s %s: %s", method, url, reply.Status)
 	}
 	_, err = io.ReadAll(reply.Body)
 	return err

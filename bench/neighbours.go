@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -46,7 +44,7 @@ const quietState = "quiet"
 func (s *scene) measureNeighbours() error {
 	s.Instances = s.scaled(largestPlanned)
 
-	s.besideNeighbour(plainLoad, s.postgres.URL("postgres"), func(*neighbour) []noise { return []noise{burnCores} })
+	s.besideNeighbour(plainLoad, s.postgres.URL("postgres"), func(*neighbour) []noise { return []noise{burnCores(s.self())} })
 	for _, next := range abuses {
 		database := s.postgres.URL("postgres")
 		if next.connections > 0 {
@@ -122,11 +120,7 @@ type quietTimes struct{ Closures, Locks []float64 }
 // timeQuietTeam runs the quiet team as a process of its own, which shares no scheduler with the noise.
 func (s *scene) timeQuietTeam(server, token string) (times quietTimes) {
 	length := time.Duration(2*s.runs) * time.Second
-	team, err := ownRole(s.ctx, quietTeamRole, server+lab.StatePath(quietState), length.String())
-	if err != nil {
-		s.check(err)
-		return times
-	}
+	team := ownRole(s.ctx, s.self(), quietTeamRole, server+lab.StatePath(quietState), length.String())
 	team.Env = append(os.Environ(), "KL_TOKEN="+token)
 
 	output, err := team.Output()
@@ -135,15 +129,11 @@ func (s *scene) timeQuietTeam(server, token string) (times quietTimes) {
 	return times
 }
 
-func ownRole(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-
+// ownRole returns a command that runs the benchmark's program, which is at self, in one of its roles.
+func ownRole(ctx context.Context, self string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, self, args...)
 	cmd.Stderr = os.Stderr
-	return cmd, nil
+	return cmd
 }
 
 // actAsQuietTeam asks for a closure, locks and unlocks, over and over, and prints quietTimes.
@@ -167,7 +157,7 @@ func actAsQuietTeam(args []string) error {
 		time.Sleep(pause)
 		began := time.Now()
 		if err == nil {
-			err = callWithToken(method, url, body)
+			err = fetch(os.Getenv("KL_TOKEN"), method, url, body)
 		}
 		return time.Since(began).Seconds()
 	}
@@ -193,37 +183,15 @@ func actAsQuietTeam(args []string) error {
 	return json.NewEncoder(os.Stdout).Encode(times)
 }
 
-func callWithToken(method, url, body string) error {
-	request, err := http.NewRequest(method, url, bytes.NewReader([]byte(body)))
-	if err != nil {
-		return err
-	}
-	request.SetBasicAuth("bench", os.Getenv("KL_TOKEN"))
-
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = reply.Body.Close() }()
-
-	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("the quiet team's %s %s: %s", method, url, reply.Status)
-	}
-	_, err = io.Copy(io.Discard, reply.Body)
-	return err
-}
-
 // burnCores keeps every core busy from another process.
-func burnCores(ctx context.Context) error {
-	burner, err := ownRole(ctx, burnRole, fmt.Sprint(runtime.NumCPU()))
-	if err != nil {
-		return err
+func burnCores(self string) noise {
+	return func(ctx context.Context) error {
+		burner := ownRole(ctx, self, burnRole, fmt.Sprint(runtime.NumCPU()))
+		if err := burner.Run(); ctx.Err() == nil {
+			return fmt.Errorf("the load on the cores has ended early: %w", err)
+		}
+		return nil
 	}
-
-	if err := burner.Run(); ctx.Err() == nil {
-		return fmt.Errorf("the load on the cores has ended early: %w", err)
-	}
-	return nil
 }
 
 // burn spins on as many threads as its argument says, until it is killed or its parent has gone.
