@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"kld/pkg/addr"
 	"kld/pkg/model"
@@ -97,6 +96,6 @@ func (s *Store) placesFor(ctx context.Context, state model.Snapshot, searches []
 		return err
 	})
 
-	err := s.patiently(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return conn.SendBatch(ctx, &batch).Close() })
+	err := s.sendBatch(ctx, &batch)
 	return places, err
 }

@@ -21,7 +21,7 @@ const maxRefusal = 1 << 20
 
 // Transient reports whether the same request may succeed later.
 func Transient(err error) bool {
-	return model.KindOf(err) == model.Unavailable || model.HasCode(err, "busy")
+	return model.KindOf(err) == model.Unavailable || model.HasCode(err, model.CodeBusy)
 }
 
 // unreachable explains a request that got no reply.
